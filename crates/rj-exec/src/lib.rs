@@ -1,0 +1,25 @@
+//! Runs AMDGPU waves and workgroups on the CPU.
+//!
+//! The crate starts no threads. Its caller makes a [`Dispatch`], and has any number of threads call
+//! [`Dispatch::run_slice`], each with a [`Worker`] of its own.
+
+mod dispatch;
+mod fault;
+mod region;
+
+pub use dispatch::{CodeCache, Dispatch, Launch, Slice, Worker};
+pub use fault::{Access, Fault, FaultKind, LaunchError};
+pub use region::{AddressSpace, Permissions, Region};
+
+/// The flat addresses from here to 4 GiB above reach the workgroup's LDS.
+pub const LDS_APERTURE: u64 = 1 << 48;
+/// The flat addresses from here to 4 GiB above reach the lane's scratch memory.
+pub const SCRATCH_APERTURE: u64 = 2 << 48;
+/// The rate of the clock that `s_memrealtime` reads.
+pub const REALTIME_HZ: u64 = 100_000_000;
+
+/// The device's constant-rate clock, in ticks of [`REALTIME_HZ`].
+pub fn realtime() -> u64 {
+    static START: std::sync::LazyLock<std::time::Instant> = std::sync::LazyLock::new(std::time::Instant::now);
+    1 + START.elapsed().as_nanos() as u64 / (1_000_000_000 / REALTIME_HZ)
+}

@@ -1,0 +1,75 @@
+//! How a config travels from the launcher to the program and its descendants.
+//!
+//! The library takes the first of: the text in [`CONFIG_JSON`]; the file that `config_path` names in
+//! [`INVOCATION_DIR`], in `<runtime>/<own pid>/` or in `<runtime>/`. [`THREADS`] overrides any of them.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use crate::{Config, ConfigError, MAX_THREADS, schema};
+
+pub const CONFIG_JSON: &str = "ROCJITSU_CONFIG_JSON";
+pub const THREADS: &str = "ROCJITSU_THREADS";
+pub const INVOCATION_DIR: &str = "ROCJITSU_INVOCATION_DIR";
+pub const RUNTIME_DIR: &str = "ROCJITSU_RUNTIME_DIR";
+/// The name of the text file that holds a config's path.
+pub const CONFIG_PATH_FILE: &str = "config_path";
+
+/// Looks up an environment variable.
+pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
+
+fn variable(environment: Environment, name: &str) -> Option<OsString> {
+    environment(name).filter(|value| !value.is_empty())
+}
+
+/// The folder in which each launch has a folder named after its process id.
+pub fn runtime_dir(environment: Environment) -> PathBuf {
+    let own = || variable(environment, RUNTIME_DIR).map(PathBuf::from);
+    let session = || variable(environment, "XDG_RUNTIME_DIR").map(|dir| Path::new(&dir).join("rocjitsu"));
+    own().or_else(session).unwrap_or_else(|| format!("/tmp/rocjitsu-{}", user_id()).into())
+}
+
+fn user_id() -> u32 {
+    rustix::process::getuid().as_raw()
+}
+
+/// Whether no other user can have put anything in `dir`. One in `/tmp` can be anybody's.
+pub fn is_private(dir: &Path) -> bool {
+    std::fs::symlink_metadata(dir).is_ok_and(|entry| entry.uid() == user_id())
+        && std::fs::metadata(dir).is_ok_and(|folder| folder.mode() & 0o002 == 0)
+}
+
+/// [`Config::from_environment`] over any environment.
+pub fn receive(environment: Environment) -> Result<Config, ConfigError> {
+    let mut config = match variable(environment, CONFIG_JSON) {
+        Some(text) => schema::parse(CONFIG_JSON, &text.to_string_lossy())?,
+        None => Config::load(&config_path(environment)?)?,
+    };
+    if let Some(text) = variable(environment, THREADS) {
+        let count = text.to_str().and_then(|text| text.trim().parse().ok());
+        let count = count.filter(|count| (1..=MAX_THREADS as usize).contains(count));
+        config.threads = Some(count.ok_or_else(|| ConfigError::Unavailable {
+            message: format!("{THREADS} cannot be {}", text.display()),
+            help: format!("give a whole number from 1 to {MAX_THREADS}, or unset it"),
+        })?);
+    }
+    Ok(config)
+}
+
+fn config_path(environment: Environment) -> Result<PathBuf, ConfigError> {
+    let runtime = runtime_dir(environment);
+    let mut dirs: Vec<PathBuf> = variable(environment, INVOCATION_DIR).map(Into::into).into_iter().collect();
+    if is_private(&runtime) {
+        dirs.extend([runtime.join(std::process::id().to_string()), runtime]);
+    }
+    let text = dirs.iter().find_map(|dir| std::fs::read(dir.join(CONFIG_PATH_FILE)).ok());
+    let text = text.ok_or_else(|| ConfigError::Unavailable {
+        message: "the library was loaded without a config".into(),
+        help: format!(
+            r#"start the program with `rocjitsu -- PROGRAM`, or set {CONFIG_JSON}='{{"target": "gfx950"}}'"#
+        ),
+    })?;
+    Ok(OsStr::from_bytes(text.trim_ascii_end()).into())
+}

@@ -1,0 +1,69 @@
+//! Config files and the built-in devices.
+
+mod builtin;
+mod device;
+mod error;
+mod file;
+pub mod handoff;
+mod node;
+mod schema;
+mod topology;
+
+use std::path::Path;
+
+use rj_isa::Target;
+
+pub use builtin::{profile_names, shipped_names};
+pub use device::Device;
+pub use error::ConfigError;
+
+/// The most GPUs that a config may ask for.
+pub const MAX_GPUS: u32 = 64;
+/// The most worker threads that a config may ask for.
+pub const MAX_THREADS: u32 = 4096;
+
+/// The simulated machine, with every default and derived figure filled in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Config {
+    pub device: Device,
+    /// How many copies of `device` there are.
+    pub num_gpus: u32,
+    /// How many worker threads to use; `None` means one for each core.
+    pub threads: Option<usize>,
+}
+
+impl Config {
+    /// One built-in device.
+    pub fn for_target(target: Target) -> Self {
+        builtin::for_target(target)
+    }
+
+    /// A built-in config, by the name of a profile, a shipped file or a target.
+    pub fn for_profile(name: &str) -> Result<Self, ConfigError> {
+        builtin::named(name).unwrap_or_else(|| Err(builtin::unknown_profile(name)))
+    }
+
+    /// Reads a file. When there is no `configs/NAME.json` or `NAME.json`, the shipped file stands in.
+    pub fn load(path: &Path) -> Result<Self, ConfigError> {
+        file::load(path)
+    }
+
+    pub fn from_json(text: &str) -> Result<Self, ConfigError> {
+        schema::parse("config", text)
+    }
+
+    /// The config that the launcher handed to this process; see [`handoff`].
+    pub fn from_environment() -> Result<Self, ConfigError> {
+        handoff::receive(&|name| std::env::var_os(name))
+    }
+
+    /// One line of the short form, which [`Config::from_json`] reads back as an equal value.
+    pub fn to_json(&self) -> String {
+        serde_json::json!({
+            "device": self.device.to_json(),
+            "num_gpus": self.num_gpus,
+            "threads": self.threads,
+        })
+        .to_string()
+    }
+}

@@ -1,0 +1,155 @@
+//! Turns the text of a config, in the short or the long form, into a [`Config`].
+
+use jsonc_parser::ParseOptions;
+use rj_isa::Target;
+
+use crate::error::{ConfigError, Problem, suggest};
+use crate::node::{Fields, Node, Result, problem_at};
+use crate::topology::Census;
+use crate::{Config, Device, MAX_GPUS, MAX_THREADS, builtin};
+
+#[rustfmt::skip]
+const TOP_KEYS: &[&str] = &[
+    // The short form.
+    "target", "device", "num_gpus", "threads",
+    // The long form.
+    "vm", "topology", "exec_mode", "plugins", "profiled", "dbt_guest",
+    // These tune parts of AMD's simulator that have no counterpart here.
+    "max_ticks", "num_threads", "sinks", "cpu_dispatch_threads", "cpu_thread_budget", "async_helper_threads",
+    "thread_allocations", "wait_checking", "diagnostics",
+];
+const VM_KEYS: &[&str] = &["arch", "target", "gpu", "programs"];
+const GPU_KEYS: &[&str] = &["device", "num_gpus", "pci", "num_xcds", "num_iods", "xcd", "memory"];
+#[rustfmt::skip]
+const GUEST_KEYS: &[&str] = &[
+    "enabled", "guest_isa", "host_isa", "host_gpu_id", "execution_backend", "simulator_config", "guest_device",
+    "guest_revision", "host_revision", "log_level", "signal_backtrace",
+];
+
+/// The targets of each `vm.arch`; the first is meant when nothing else names one.
+const ARCHITECTURES: &[(&str, &[Target])] = &[
+    ("cdna1", &[Target::Gfx908]),
+    ("cdna2", &[Target::Gfx90a]),
+    ("cdna3", &[Target::Gfx942]),
+    ("cdna4", &[Target::Gfx950]),
+    ("cdna5", &[Target::Gfx1250]),
+    ("rdna1", &[Target::Gfx1010]),
+    ("rdna2", &[Target::Gfx1030]),
+    ("rdna3", &[Target::Gfx1100]),
+    ("rdna3_5", &[Target::Gfx1151, Target::Gfx1150]),
+    ("rdna4", &[Target::Gfx1201, Target::Gfx1200]),
+];
+
+/// `file` is how messages refer to the text.
+pub(crate) fn parse(file: &str, text: &str) -> std::result::Result<Config, ConfigError> {
+    let text = text.trim_start_matches('\u{feff}');
+    read(text).map_err(|problem| problem.locate(file, text))
+}
+
+fn read(text: &str) -> Result<Config> {
+    // With commas optional, `1 024` in a list would silently become two numbers.
+    let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
+    let parsed = jsonc_parser::parse_to_ast(text, &Default::default(), &options).map_err(|error| {
+        let help = "a config is JSON; comments and trailing commas are allowed";
+        problem_at(error.range(), error.kind().to_string().to_lowercase(), help)
+    })?;
+    let value = parsed.value.ok_or_else(|| Problem {
+        span: 0..0,
+        message: "the config is empty".into(),
+        help: r#"the shortest config is {"target": "gfx950"}"#.into(),
+    })?;
+    let root = Node::root(&value);
+    let top = root.fields(TOP_KEYS)?;
+    refuse_missing_features(&top)?;
+    let vm = top.object("vm", VM_KEYS)?;
+    let gpu = vm.object("gpu", GPU_KEYS)?;
+    let holder_of = |key| match (top.get(key), gpu.get(key)) {
+        (Some(node), Some(_)) => Err(node.problem("is also given in `vm.gpu`", "keep one of the two")),
+        (Some(_), None) => Ok(&top),
+        (None, _) => Ok(&gpu),
+    };
+
+    let figures = holder_of("device")?.object("device", Device::KEYS)?;
+    let target = find_target(&top, &vm, &figures)?.ok_or_else(|| {
+        root.problem("names no target", r#"add "target": "gfx950", or `gfx_target_version` in the device"#)
+    })?;
+    let mut device = match top.get("target") {
+        Some(_) => builtin::for_target(target).device,
+        None => Device::blank(target),
+    };
+    device.read(&figures)?;
+    if let Some(census) = Census::of(&top.object("topology", &["root", "links"])?)? {
+        census.shape(&mut device);
+    }
+    device.derive();
+    device.check(&figures)?;
+
+    let num_gpus = match holder_of("num_gpus")?.get("num_gpus") {
+        Some(node) => node.integer(1..=MAX_GPUS.into())?,
+        None => 1,
+    };
+    let threads = top.get("threads").map(|node| node.integer(1..=MAX_THREADS.into())).transpose()?;
+    let profiled = top.get("profiled").map_or(Ok(false), |node| node.boolean())?;
+    Ok(Config { device, num_gpus, threads: if profiled { Some(1) } else { threads } })
+}
+
+/// Ignoring these keys would pass a plain run off as a checked, timed or translated one.
+fn refuse_missing_features(top: &Fields) -> Result<()> {
+    let refuse = |node: Node, feature: &str, help: &str| {
+        Err(node.problem(format_args!("asks for {feature}, which this version does not have"), help))
+    };
+    if let Some(node) = top.get("plugins").filter(|node| !node.is_empty()) {
+        return refuse(node, "plugins", "remove the key to run without them");
+    }
+    if let Some(node) = top.get("exec_mode")
+        && node.string()?.trim().eq_ignore_ascii_case("clocked")
+    {
+        return refuse(node, "clocked mode", r#"use "functional""#);
+    }
+    if let Some(node) = top.get("dbt_guest").filter(|node| !node.is_empty())
+        && node.fields(GUEST_KEYS)?.get("enabled").map_or(Ok(true), |enabled| enabled.boolean())?
+    {
+        return refuse(node, "binary translation", "simulate the guest's own target instead");
+    }
+    Ok(())
+}
+
+/// Four keys can name the target, and those that are present must agree.
+fn find_target(top: &Fields, vm: &Fields, figures: &Fields) -> Result<Option<Target>> {
+    let names = Target::ALL.map(Target::name);
+    let mut claims: Vec<(Node, Vec<Target>)> = Vec::new();
+    for node in [top.get("target"), vm.get("target")].into_iter().flatten() {
+        let name = node.string()?;
+        let target =
+            name.parse().map_err(|_| node.problem("is not a supported target", suggest(name, &names)))?;
+        claims.push((node, vec![target]));
+    }
+    if let Some(node) = figures.get("gfx_target_version") {
+        let version = node.integer(0..=u32::MAX.into())?;
+        if let Some(target) = Target::from_version(version) {
+            claims.push((node, vec![target]));
+        } else if version != 0 {
+            let versions = Target::ALL.map(|target| format!("{} ({target})", target.version()));
+            return Err(
+                node.problem("is not a supported target", format!("use one of: {}", versions.join(", ")))
+            );
+        }
+    }
+    if let Some(node) = vm.get("arch") {
+        let arch = node.string()?.trim();
+        let Some((_, targets)) = ARCHITECTURES.iter().find(|(name, _)| name.eq_ignore_ascii_case(arch))
+        else {
+            let names: Vec<_> = ARCHITECTURES.iter().map(|(name, _)| *name).collect();
+            return Err(node.problem("is not a supported architecture", suggest(arch, &names)));
+        };
+        claims.push((node, targets.to_vec()));
+    }
+    let Some(target) = claims.first().map(|(_, targets)| targets[0]) else { return Ok(None) };
+    match claims.iter().find(|(_, targets)| !targets.contains(&target)) {
+        Some((node, targets)) => Err(node.problem(
+            format_args!("means {}, but the config's target is {target}", targets[0]),
+            "make the two agree, or remove one",
+        )),
+        None => Ok(Some(target)),
+    }
+}

@@ -47,15 +47,20 @@ pub fn receive(environment: Environment) -> Result<Config, ConfigError> {
         Some(text) => schema::parse(CONFIG_JSON, &text.to_string_lossy())?,
         None => Config::load(&config_path(environment)?)?,
     };
-    if let Some(text) = variable(environment, THREADS) {
-        let count = text.to_str().and_then(|text| text.trim().parse().ok());
-        let count = count.filter(|count| (1..=MAX_THREADS as usize).contains(count));
-        config.threads = Some(count.ok_or_else(|| ConfigError::Unavailable {
+    config.threads = threads(environment)?.or(config.threads);
+    Ok(config)
+}
+
+/// The value of [`THREADS`], if it is set.
+pub fn threads(environment: Environment) -> Result<Option<usize>, ConfigError> {
+    let Some(text) = variable(environment, THREADS) else { return Ok(None) };
+    match text.to_str().and_then(|text| text.trim().parse().ok()) {
+        Some(count @ 1..=MAX_THREADS) => Ok(Some(count as usize)),
+        _ => Err(ConfigError::Unavailable {
             message: format!("{THREADS} cannot be {}", text.display()),
             help: format!("give a whole number from 1 to {MAX_THREADS}, or unset it"),
-        })?);
+        }),
     }
-    Ok(config)
 }
 
 fn config_path(environment: Environment) -> Result<PathBuf, ConfigError> {

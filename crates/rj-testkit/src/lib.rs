@@ -1,0 +1,31 @@
+//! Finds ROCm, compiles HIP programs and runs them with a deadline, for tests and xtask.
+//!
+//! ```no_run
+//! # use rj_testkit::{Rocm, root, run};
+//! let source = root().join("corpus/bench/saxpy.hip");
+//! let program = Rocm::find()?.compile(&source, &["gfx950", "gfx1201"], &["-O3"])?;
+//! let outcome = run(std::process::Command::new("file").arg(program), std::time::Duration::from_secs(60))?;
+//! assert!(outcome.status.success(), "{outcome}");
+//! # anyhow::Ok(())
+//! ```
+
+mod compile;
+mod process;
+mod rocm;
+mod suite;
+
+use std::path::{Path, PathBuf};
+
+pub use process::{Outcome, Running, run};
+pub use rocm::Rocm;
+pub use suite::{Suite, hip_sources, stem};
+
+/// The top of the repository.
+pub fn root() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")
+}
+
+/// Cargo's output folder.
+pub fn target_dir() -> PathBuf {
+    root().join(std::env::var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}

@@ -1,0 +1,5 @@
+//! The `rocjitsu` command.
+
+fn main() -> std::process::ExitCode {
+    rj_commands::report("rocjitsu", rj_commands::cli::run())
+}

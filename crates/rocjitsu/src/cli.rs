@@ -1,0 +1,73 @@
+//! The command line of `rocjitsu`.
+
+use anyhow::{Result, anyhow};
+use clap::error::{ContextKind, ContextValue, ErrorKind};
+use clap::{ArgAction, Parser, Subcommand};
+
+use crate::launcher;
+
+const EXAMPLES: &str = "\
+Examples:
+  rocjitsu -- ./my_hip_app                    Choose a GPU that the program has code for
+  rocjitsu --target gfx1201 -- ./my_hip_app   Use a built-in device
+  rocjitsu --config my_gpu.json -- ctest      Every descendant finds the GPU too";
+
+/// Runs unmodified HIP programs on a simulated AMD GPU
+#[derive(Parser)]
+#[command(
+    name = "rocjitsu",
+    version,
+    disable_version_flag = true,
+    args_conflicts_with_subcommands = true,
+    override_usage = "rocjitsu [OPTIONS] -- PROGRAM [ARGS]...\n       rocjitsu COMMAND ...",
+    after_help = EXAMPLES
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    launcher: launcher::Options,
+    /// Print the version
+    #[arg(short = 'v', short_alias = 'V', long, action = ArgAction::Version)]
+    version: (),
+}
+
+#[derive(Subcommand)]
+enum Command {}
+
+/// Options of AMD's rocjitsu, or of planned features, by what they need.
+const UNAVAILABLE: &[(&str, &[&str])] = &[
+    ("the daemon", &["--daemon", "--attach", "--node"]),
+    ("plugins", &["--plugin", "--error-exitcode"]),
+    ("wait checking", &["--wait-checking", "--strict"]),
+    ("seeded scheduling", &["--seed"]),
+    ("instrumentation", &["--supercollider"]),
+    ("binary translation", &["--guest"]),
+    ("a second engine", &["--engine", "--exec-mode"]),
+    ("AMD's thread budgets (use --threads)", &["--cpu-thread-budget", "--thread-budget-table"]),
+    ("mirage's sessions", &["--gpus-per-node", "--option", "--workdir", "--preload-only"]),
+    ("a VFIO device", &["--vfio-socket", "--check-vfio-user"]),
+];
+
+/// Carries out the process's command line. When that starts a program, this returns only on failure.
+pub fn run() -> Result<()> {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(error) if error.use_stderr() => return Err(usage_error(&error)),
+        Err(help) => return Ok(help.print()?),
+    };
+    match cli.command {
+        None => launcher::run(cli.launcher),
+        Some(command) => match command {},
+    }
+}
+
+fn usage_error(error: &clap::Error) -> anyhow::Error {
+    if error.kind() == ErrorKind::UnknownArgument
+        && let Some(ContextValue::String(flag)) = error.get(ContextKind::InvalidArg)
+        && let Some((feature, _)) = UNAVAILABLE.iter().find(|(_, flags)| flags.contains(&flag.as_str()))
+    {
+        return anyhow!("{flag} needs {feature}, which this version does not have\n  help: run without it");
+    }
+    anyhow!("{}", error.to_string().trim_start_matches("error: ").trim_end())
+}

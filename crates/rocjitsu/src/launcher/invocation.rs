@@ -1,0 +1,46 @@
+//! The folder that each launch owns, in which descendants can find its config.
+
+use std::fs::{self, DirBuilder};
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use rj_config::{Config, handoff};
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
+const CONFIG_FILE: &str = "config.json";
+
+/// Creates the folder that holds all launches of this user.
+pub fn runtime_dir() -> io::Result<PathBuf> {
+    let dir = std::path::absolute(handoff::runtime_dir(&|name| std::env::var_os(name)))?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
+    if handoff::is_private(&dir) { Ok(dir) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+}
+
+pub fn create(config: &Config) -> io::Result<PathBuf> {
+    let runtime = runtime_dir()?;
+    remove_finished_launches(&runtime)?;
+    let dir = runtime.join(std::process::id().to_string());
+    fs::create_dir_all(&dir)?;
+    let file = dir.join(CONFIG_FILE);
+    fs::write(&file, config.to_json())?;
+    fs::write(dir.join(handoff::CONFIG_PATH_FILE), [file.as_os_str().as_bytes(), b"\n"].concat())?;
+    Ok(dir)
+}
+
+/// The launcher becomes the program, so a later launch has to tidy up. It removes only what a launch writes.
+fn remove_finished_launches(runtime: &Path) -> io::Result<()> {
+    for entry in runtime.read_dir()?.flatten() {
+        let id = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|id| *id > 0);
+        let finished =
+            id.and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH));
+        let dir = entry.path();
+        if finished && fs::remove_file(dir.join(handoff::CONFIG_PATH_FILE)).is_ok() {
+            let _ = fs::remove_file(dir.join(CONFIG_FILE));
+            let _ = fs::remove_dir(dir);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,19 @@
+//! The commands, as a library that each binary calls.
+
+pub mod cli;
+mod launcher;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+/// Turns a command's result into its exit status, printing an error as `command: message`.
+pub fn report(command: &str, result: anyhow::Result<()>) -> ExitCode {
+    let Err(error) = result else { return ExitCode::SUCCESS };
+    // A reader such as `head` that has seen enough is no failure.
+    let cause = error.downcast_ref::<std::io::Error>();
+    if cause.is_some_and(|cause| cause.kind() == std::io::ErrorKind::BrokenPipe) {
+        return ExitCode::SUCCESS;
+    }
+    let _ = writeln!(std::io::stderr(), "{command}: {error:#}");
+    ExitCode::FAILURE
+}

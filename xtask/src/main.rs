@@ -1,0 +1,69 @@
+//! The project's own commands, run as `cargo xtask COMMAND`.
+
+mod tools;
+
+use std::process::{Command, ExitCode};
+
+use anyhow::Result;
+use clap::Parser;
+use rj_testkit::{Rocm, root};
+
+use crate::tools::{build_release, cargo, execute};
+
+/// The Debian packages that the tests run, beside ROCm.
+const TEST_PACKAGES: &[&str] = &["clang-22", "lld-22", "llvm-22", "cmake"];
+
+/// Builds, tests and measures rocjitsu. ROCm comes from ROCM_PATH or /opt/rocm, or else is unpacked under target/.
+#[derive(Parser)]
+#[command(bin_name = "cargo xtask")]
+enum Task {
+    /// Build, compile an example HIP program and run it on a simulated GPU
+    Demo {
+        #[arg(long, default_value = "gfx950")]
+        target: String,
+    },
+    /// Install what the tests need and run them
+    Test {
+        /// Passed to `cargo test`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
+    /// Only install what the tests need, and print where ROCm is
+    Setup,
+}
+
+fn main() -> ExitCode {
+    let result = match Task::parse() {
+        Task::Demo { target } => demo(&target),
+        Task::Test { arguments } => test(&arguments),
+        Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
+    };
+    result.map_or_else(
+        |error| {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+fn demo(target: &str) -> Result<()> {
+    let rocm = Rocm::find_or_unpack()?;
+    let rocjitsu = build_release()?;
+    eprintln!("Compiling examples/mandelbrot.hip for {target}");
+    let program = rocm.compile(&root().join("examples/mandelbrot.hip"), &[target], &["-O3"])?;
+    eprintln!("$ {} --target {target} -- {}", rocjitsu.display(), program.display());
+    execute(Command::new(rocjitsu).args(["--target", target, "--"]).arg(program))
+}
+
+fn setup() -> Result<Rocm> {
+    execute(Command::new(root().join("scripts/install-packages.sh")).args(TEST_PACKAGES))?;
+    Rocm::find_or_unpack()
+}
+
+fn test(arguments: &[String]) -> Result<()> {
+    let rocm = setup()?;
+    execute(
+        cargo().args(["test", "--workspace", "--no-fail-fast"]).args(arguments).env("ROCM_PATH", rocm.dir()),
+    )
+}

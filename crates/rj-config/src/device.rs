@@ -114,6 +114,11 @@ impl Device {
         self.simd_count * self.max_waves_per_simd
     }
 
+    /// Whether the runtime reports `sramecc+`.
+    pub fn has_sram_ecc(&self) -> bool {
+        self.capability & SRAM_ECC != 0
+    }
+
     /// Overrides figures with those in `fields`.
     pub(crate) fn read(&mut self, fields: &Fields) -> Result<()> {
         if SHAPE.iter().any(|key| fields.get(key).is_some()) {

@@ -4,6 +4,7 @@ mod invocation;
 mod library;
 mod program;
 mod runtime;
+mod target;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -61,7 +62,7 @@ pub fn run(options: Options) -> Result<()> {
     let path = program::find(name)?;
     runtime::require(&path)?;
     let library = library::find()?;
-    let mut config = chosen.unwrap_or_else(|| Config::for_target(Target::Gfx950));
+    let mut config = target::resolve(&path, chosen)?;
     config.num_gpus = options.gpus.unwrap_or(config.num_gpus);
 
     let mut command = Command::new(&path);

@@ -63,4 +63,7 @@ pub trait AddressSpace: Send + Sync {
 
     /// A number that changes whenever a region is removed or loses a permission.
     fn generation(&self) -> u64;
+
+    /// A wave has interrupted the host, with `id` in M0.
+    fn interrupt(&self, _id: u32) {}
 }

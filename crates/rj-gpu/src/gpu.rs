@@ -1,0 +1,155 @@
+//! One device.
+
+use std::io;
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use rj_exec::{CodeCache, Dispatch, Launch, Permissions};
+use rj_isa::Target;
+
+use crate::gate::lock;
+use crate::report::Site;
+use crate::task::{Task, Work};
+use crate::{Buffer, Cause, Failure, Memory, Pool};
+
+/// What a device needs from its driver. Worker threads call it, so it must not wait for a change of memory.
+pub trait Driver: Send + Sync {
+    /// A packet or a wave has interrupted the host.
+    fn interrupt(&self, id: u32);
+
+    /// The code object that is most likely to hold `pc`.
+    fn code_at(&self, pc: u64) -> Option<LoadedCode>;
+}
+
+/// A code object in GPU memory.
+#[derive(Clone)]
+pub struct LoadedCode {
+    /// What was added to the addresses in the file.
+    pub base: u64,
+    pub elf: Arc<[u8]>,
+}
+
+/// Where `allocate` starts: above 4 GiB, so that a truncated pointer faults.
+const HEAP: u64 = 0x1000_0000_0000;
+/// The least gap between allocations, and their alignment.
+const GUARD: u64 = 2 << 20;
+
+/// A device. Clones are the same device.
+#[derive(Clone)]
+pub struct Gpu(Arc<Parts>);
+
+struct Parts {
+    target: Target,
+    resident_waves: u32,
+    pool: Pool,
+    memory: Arc<Memory>,
+    heap: Mutex<Heap>,
+}
+
+#[derive(Default)]
+struct Heap {
+    used: u64,
+    allocations: std::collections::HashMap<u64, Range<u64>>,
+    code: Vec<LoadedCode>,
+}
+
+impl Gpu {
+    /// A device without a driver, that holds `resident_waves` waves at once.
+    pub fn new(pool: &Pool, target: Target, resident_waves: u32) -> Self {
+        Self::build(pool, target, resident_waves, None)
+    }
+
+    pub fn with_driver(pool: &Pool, target: Target, resident_waves: u32, driver: Arc<dyn Driver>) -> Self {
+        Self::build(pool, target, resident_waves, Some(driver))
+    }
+
+    fn build(pool: &Pool, target: Target, resident_waves: u32, driver: Option<Arc<dyn Driver>>) -> Self {
+        let memory = Arc::new(Memory::new(pool.gate().clone(), CodeCache::new(target), driver));
+        Self(Arc::new(Parts { target, resident_waves, pool: pool.clone(), memory, heap: Mutex::default() }))
+    }
+
+    pub fn target(&self) -> Target {
+        self.0.target
+    }
+
+    pub fn memory(&self) -> &Memory {
+        &self.0.memory
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
+    }
+
+    /// Maps exactly `len` zeroed bytes, far from all others, at an address that is never used again.
+    pub fn allocate(&self, len: u64, permissions: Permissions) -> io::Result<u64> {
+        self.allocate_with(len, &[], permissions)
+    }
+
+    /// As [`Gpu::allocate`], starting with `contents`. This is how read-only memory gets any.
+    pub fn allocate_with(&self, len: u64, contents: &[u8], permissions: Permissions) -> io::Result<u64> {
+        let len = len.max(contents.len() as u64).max(1);
+        let buffer = Buffer::new(self.pool(), len)?;
+        buffer.initialize(contents);
+        let mut heap = lock(&self.0.heap);
+        let range = HEAP + heap.used..HEAP + heap.used + len;
+        heap.used += len.next_multiple_of(GUARD) + GUARD;
+        if !self.memory().map(range.clone(), &buffer, 0, permissions) {
+            return Err(io::ErrorKind::AddrInUse.into());
+        }
+        heap.allocations.insert(range.start, range.clone());
+        Ok(range.start)
+    }
+
+    /// Returns false if `address` is not that of a live allocation.
+    pub fn free(&self, address: u64) -> bool {
+        let mut heap = lock(&self.0.heap);
+        let Some(range) = heap.allocations.remove(&address) else { return false };
+        heap.code.retain(|code| !range.contains(&code.base));
+        drop(heap);
+        self.memory().unmap(range)
+    }
+
+    /// Lets reports name the functions and source lines of code that was just written to memory.
+    pub fn add_code(&self, code: LoadedCode) {
+        lock(&self.0.heap).code.push(code);
+        self.memory().code.invalidate();
+    }
+
+    pub(crate) fn code_at(&self, pc: u64) -> Option<LoadedCode> {
+        let added = lock(&self.0.heap)
+            .code
+            .iter()
+            .filter(|code| code.base <= pc)
+            .max_by_key(|code| code.base)
+            .cloned();
+        added.or_else(|| self.memory().driver.as_ref()?.code_at(pc))
+    }
+
+    /// Runs one kernel on the pool and waits for it. A `resident_waves` of 0 stands for the device's.
+    pub fn run(&self, launch: Launch) -> Result<(), Box<Failure>> {
+        let task = self.launch(launch)?;
+        task.wait();
+        task.result(self).unwrap_or(Ok(()))
+    }
+
+    pub(crate) fn launch(&self, mut launch: Launch) -> Result<Arc<Task>, Box<Failure>> {
+        if launch.resident_waves == 0 {
+            launch.resident_waves = self.0.resident_waves;
+        }
+        self.memory().revalidate();
+        let _pass = self.pool().gate().enter();
+        self.pool().note_dispatch();
+        match Cause::catching(|| {
+            Ok(Dispatch::new(launch.clone(), self.0.memory.clone(), &self.memory().code)?)
+        }) {
+            Ok(dispatch) => Ok(self.start(Work::Kernel(dispatch))),
+            Err(cause) => Err(self.report(cause, Site::Kernel(&launch))),
+        }
+    }
+
+    pub(crate) fn start(&self, work: Work) -> Arc<Task> {
+        let task = Arc::new(Task::new(work, self.0.memory.clone()));
+        self.pool().add_task(task.clone());
+        task
+    }
+}

@@ -1,0 +1,33 @@
+//! A simulated GPU: address spaces, queues, packets and worker threads.
+//!
+//! Any number of [`Gpu`]s share one [`Pool`] of threads. A driver feeds them through [`Queue`]s; without
+//! one, a program allocates memory and runs kernels itself:
+//!
+//! ```
+//! use rj_gpu::{Gpu, Permissions, Pool};
+//!
+//! let gpu = Gpu::new(&Pool::new(None), rj_isa::Target::Gfx950, 8192);
+//! let address = gpu.allocate(4096, Permissions { write: true, execute: false })?;
+//! gpu.memory().write(address, &7u32)?;
+//! assert_eq!(gpu.memory().read::<u32>(address)?, 7);
+//! // Load code the same way, then call `gpu.run(launch)`.
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod failure;
+mod gate;
+mod gpu;
+mod memory;
+mod os_signals;
+mod pool;
+mod queue;
+mod report;
+mod task;
+mod transfer;
+
+pub use failure::{Cause, Failure};
+pub use gpu::{Driver, Gpu, LoadedCode};
+pub use memory::{BadAccess, Buffer, Memory, PAGE, host_has};
+pub use pool::{Pool, StartupCost, is_worker_thread};
+pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
+pub use rj_exec::{Launch, Permissions};

@@ -1,0 +1,124 @@
+//! Checked reads and writes of GPU memory, for everything but waves.
+#![allow(unsafe_code)]
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+
+use rj_exec::{Access, AddressSpace, FaultKind};
+use zerocopy::{FromBytes, Immutable, IntoBytes};
+
+use super::Memory;
+
+/// An access that the page table refuses.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct BadAccess(pub FaultKind);
+
+type Result<T> = std::result::Result<T, BadAccess>;
+
+impl Memory {
+    /// Calls `visit` with the host address, offset and length of each contiguous piece.
+    fn pieces(
+        &self,
+        address: u64,
+        len: u64,
+        access: Access,
+        mut visit: impl FnMut(*mut u8, usize, usize) -> Result<()>,
+    ) -> Result<()> {
+        let _pass = self.gate.enter();
+        let mut done = 0;
+        while done < len {
+            let address = address.wrapping_add(done);
+            let unmapped = || BadAccess(FaultKind::Unmapped { access, address });
+            let region = self.region(address).ok_or_else(unmapped)?;
+            if access != Access::Load && !region.permissions().write {
+                return Err(BadAccess(FaultKind::ReadOnly { access, address }));
+            }
+            let piece = (len - done).min(region.end() - address);
+            visit(region.host(address, piece).ok_or_else(unmapped)?, done as usize, piece as usize)?;
+            done += piece;
+        }
+        Ok(())
+    }
+
+    /// Reads a number, an array or another plain value.
+    pub fn read<T: FromBytes + IntoBytes>(&self, address: u64) -> Result<T> {
+        let mut value = T::new_zeroed();
+        self.read_into(address, value.as_mut_bytes())?;
+        Ok(value)
+    }
+
+    pub fn read_into(&self, address: u64, bytes: &mut [u8]) -> Result<()> {
+        self.pieces(address, bytes.len() as u64, Access::Load, |host, offset, len| {
+            // SAFETY: `host` holds `len` bytes, which `bytes` has room for.
+            unsafe { host.copy_to(bytes[offset..].as_mut_ptr(), len) };
+            Ok(())
+        })
+    }
+
+    /// Writes a plain value or a slice.
+    pub fn write<T: IntoBytes + Immutable + ?Sized>(&self, address: u64, value: &T) -> Result<()> {
+        let bytes = value.as_bytes();
+        self.pieces(address, bytes.len() as u64, Access::Store, |host, offset, len| {
+            // SAFETY: `host` has room for `len` bytes, which `bytes` holds.
+            unsafe { host.copy_from(bytes[offset..].as_ptr(), len) };
+            Ok(())
+        })
+    }
+
+    pub fn copy(&self, to: u64, from: u64, len: u64) -> Result<()> {
+        self.pieces(from, len, Access::Load, |source, offset, len| {
+            self.pieces(to.wrapping_add(offset as u64), len as u64, Access::Store, |target, offset, len| {
+                // SAFETY: the target's piece lies within the length of the source's.
+                unsafe { target.copy_from(source.add(offset), len) };
+                Ok(())
+            })
+        })
+    }
+
+    /// Repeats `pattern` over `len` bytes.
+    pub fn fill(&self, to: u64, len: u64, pattern: u32) -> Result<()> {
+        self.pieces(to, len, Access::Store, |host, offset, len| {
+            let pattern = pattern.rotate_right(offset as u32 % 4 * 8).to_le_bytes();
+            // SAFETY: every store is within the `len` bytes at `host`.
+            unsafe {
+                (0..len / 4).for_each(|word| host.cast::<[u8; 4]>().add(word).write(pattern));
+                host.add(len / 4 * 4).copy_from(pattern.as_ptr(), len % 4);
+            }
+            Ok(())
+        })
+    }
+
+    /// `A` is an atomic integer.
+    fn atomic<A, R: Default>(&self, address: u64, access: Access, operate: impl Fn(&A) -> R) -> Result<R> {
+        let mut result = R::default();
+        self.pieces(address, size_of::<A>() as u64, access, |host, _, len| {
+            if len != size_of::<A>() || !host.cast::<A>().is_aligned() {
+                return Err(BadAccess(FaultKind::MisalignedAtomic { address }));
+            }
+            // SAFETY: the bytes are there and aligned, and an atomic allows others to change them.
+            result = operate(unsafe { &*host.cast::<A>() });
+            Ok(())
+        })?;
+        Ok(result)
+    }
+
+    pub fn load_u32(&self, address: u64) -> Result<u32> {
+        self.atomic(address, Access::Load, |word: &AtomicU32| word.load(Ordering::Acquire))
+    }
+
+    pub fn load_u64(&self, address: u64) -> Result<u64> {
+        self.atomic(address, Access::Load, |word: &AtomicU64| word.load(Ordering::Acquire))
+    }
+
+    pub fn store_u32(&self, address: u64, value: u32) -> Result<()> {
+        self.atomic(address, Access::Store, |word: &AtomicU32| word.store(value, Ordering::Release))
+    }
+
+    pub fn store_u64(&self, address: u64, value: u64) -> Result<()> {
+        self.atomic(address, Access::Store, |word: &AtomicU64| word.store(value, Ordering::Release))
+    }
+
+    pub fn add_u64(&self, address: u64, value: u64) -> Result<u64> {
+        self.atomic(address, Access::Atomic, |word: &AtomicU64| word.fetch_add(value, Ordering::SeqCst))
+    }
+}

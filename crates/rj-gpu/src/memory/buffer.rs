@@ -1,0 +1,290 @@
+//! The host pages behind one GPU allocation.
+//!
+//! Only private anonymous memory gets huge pages on most hosts, and it can be at only one address. So a
+//! buffer *moves* to where the program maps it, and becomes shared memory only when it needs a second address.
+#![allow(unsafe_code)]
+
+use std::ffi::c_void;
+use std::io;
+use std::ops::Range;
+use std::os::fd::{AsFd, OwnedFd};
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rustix::fs::MemfdFlags;
+use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
+
+use super::PAGE;
+use crate::Pool;
+use crate::gate::{Gate, lock};
+
+const HUGE_PAGE: u64 = 2 << 20;
+const READ_WRITE: ProtFlags = ProtFlags::READ.union(ProtFlags::WRITE);
+const LAZY: MapFlags = MapFlags::PRIVATE.union(MapFlags::NORESERVE);
+
+/// Zeroed memory that takes no room until it is touched.
+pub struct Buffer {
+    len: u64,
+    /// Changes only while the gate is closed.
+    host: AtomicU64,
+    home: Mutex<Home>,
+    gate: Arc<Gate>,
+}
+
+enum Home {
+    /// At an address of our own.
+    Private,
+    /// At the address where the program has mapped it.
+    Lent,
+    /// At an address of our own, with any number of aliases. It has a file once it is exported.
+    Shared(Option<OwnedFd>),
+}
+
+fn pointer(address: u64) -> *mut c_void {
+    with_exposed_provenance_mut(address as usize)
+}
+
+/// Fresh pages, aligned so that they can be huge.
+fn private_pages(len: u64) -> io::Result<u64> {
+    let slack = if len >= HUGE_PAGE { HUGE_PAGE } else { 0 };
+    // SAFETY: the kernel picks the address, and only the ends of that new mapping are given back.
+    unsafe {
+        let start = mm::mmap_anonymous(null_mut(), (len + slack) as usize, READ_WRITE, LAZY)?;
+        let start = start.expose_provenance() as u64;
+        let aligned = start.next_multiple_of(slack.max(PAGE));
+        for spare in [start..aligned, aligned + len..start + len + slack] {
+            if !spare.is_empty() {
+                mm::munmap(pointer(spare.start), (spare.end - spare.start) as usize)?;
+            }
+        }
+        // Both are for speed: a fork would otherwise make every later store a page fault.
+        let _ = mm::madvise(pointer(aligned), len as usize, Advice::LinuxHugepage);
+        let _ = mm::madvise(pointer(aligned), len as usize, Advice::LinuxDontFork);
+        Ok(aligned)
+    }
+}
+
+fn shared_pages(len: u64, file: Option<&OwnedFd>) -> io::Result<u64> {
+    let flags = MapFlags::SHARED | MapFlags::NORESERVE;
+    // SAFETY: the kernel picks the address.
+    let start = unsafe {
+        match file {
+            Some(file) => mm::mmap(null_mut(), len as usize, READ_WRITE, flags, file, 0),
+            None => mm::mmap_anonymous(null_mut(), len as usize, READ_WRITE, flags),
+        }
+    };
+    Ok(start?.expose_provenance() as u64)
+}
+
+/// Moves `len` bytes of pages onto `to`. With `keep`, shared pages stay at `from` too.
+unsafe fn remap(from: u64, len: u64, to: u64, keep: bool) -> io::Result<()> {
+    let old_len = if keep { 0 } else { len as usize };
+    // SAFETY: the caller owns both ranges.
+    unsafe { mm::mremap_fixed(pointer(from), old_len, len as usize, MremapFlags::MAYMOVE, pointer(to)) }?;
+    Ok(())
+}
+
+fn whole_pages(len: u64) -> io::Result<u64> {
+    match len {
+        0 => Err(rustix::io::Errno::INVAL.into()),
+        1..0x8000_0000_0000 => Ok(len.next_multiple_of(PAGE)),
+        _ => Err(rustix::io::Errno::NOMEM.into()),
+    }
+}
+
+/// A copy of `file` that is clear of the low numbers, which programs assume to be theirs.
+fn park(file: impl AsFd) -> io::Result<OwnedFd> {
+    let mut tries = [4000, 512, 3].into_iter().map(|lowest| rustix::io::fcntl_dupfd_cloexec(&file, lowest));
+    Ok(tries.find(Result::is_ok).unwrap_or(Err(rustix::io::Errno::MFILE))?)
+}
+
+impl Buffer {
+    pub fn new(pool: &Pool, len: u64) -> io::Result<Arc<Self>> {
+        let len = whole_pages(len)?;
+        Ok(Self::at(pool, len, private_pages(len)?, Home::Private))
+    }
+
+    /// A buffer that never has to move.
+    pub fn shared(pool: &Pool, len: u64) -> io::Result<Arc<Self>> {
+        let len = whole_pages(len)?;
+        Ok(Self::at(pool, len, shared_pages(len, None)?, Home::Shared(None)))
+    }
+
+    /// The memory that another process has exported.
+    pub fn import(pool: &Pool, file: impl AsFd) -> io::Result<Arc<Self>> {
+        if !rustix::fs::fcntl_get_seals(&file)?.contains(rustix::fs::SealFlags::SHRINK) {
+            return Err(rustix::io::Errno::INVAL.into());
+        }
+        let file = park(file)?;
+        let len = whole_pages(rustix::fs::fstat(&file)?.st_size as u64)?;
+        Ok(Self::at(pool, len, shared_pages(len, Some(&file))?, Home::Shared(Some(file))))
+    }
+
+    fn at(pool: &Pool, len: u64, host: u64, home: Home) -> Arc<Self> {
+        Arc::new(Self { len, host: host.into(), home: home.into(), gate: pool.gate().clone() })
+    }
+
+    /// In bytes: a whole number of pages.
+    pub fn size(&self) -> u64 {
+        self.len
+    }
+
+    pub(crate) fn host(&self) -> u64 {
+        self.host.load(Ordering::Acquire)
+    }
+
+    /// Fills the start of a buffer that nothing has mapped yet.
+    pub(crate) fn initialize(&self, contents: &[u8]) {
+        assert!(contents.len() as u64 <= self.len);
+        // SAFETY: the buffer has room.
+        unsafe { pointer(self.host()).cast::<u8>().copy_from(contents.as_ptr(), contents.len()) };
+    }
+
+    /// Calls `access` on the 64-bit word with this index, if there is one.
+    pub fn word<R>(&self, index: u64, access: impl FnOnce(&AtomicU64) -> R) -> Option<R> {
+        let _pass = self.gate.enter();
+        // SAFETY: the word is aligned and inside the buffer, which cannot move while we hold a pass.
+        (index < self.len / 8)
+            .then(|| access(unsafe { AtomicU64::from_ptr(pointer(self.host() + index * 8).cast()) }))
+    }
+
+    /// How many of its bytes take room on the host.
+    pub fn resident_bytes(&self) -> u64 {
+        let mut pages = vec![0u8; (self.len / PAGE) as usize];
+        // SAFETY: `pages` has a byte for each page.
+        unsafe { libc::mincore(pointer(self.host()), self.len as usize, pages.as_mut_ptr()) };
+        pages.iter().filter(|&&page| page & 1 != 0).count() as u64 * PAGE
+    }
+
+    /// A file that holds the buffer from now on.
+    pub fn export(&self) -> io::Result<OwnedFd> {
+        let mut home = lock(&self.home);
+        if !matches!(*home, Home::Shared(_)) {
+            self.share(&mut home)?;
+        }
+        match &*home {
+            Home::Shared(Some(file)) => file.try_clone(),
+            _ => Err(rustix::io::Errno::PERM.into()),
+        }
+    }
+
+    /// Shows the bytes in `part` to the program at `address`. Returns whether the buffer now lives there,
+    /// in which case [`Buffer::vacate`] must come before anything unmaps that address.
+    ///
+    /// # Safety
+    /// Whatever is mapped at `address` is replaced.
+    pub unsafe fn map_at(&self, address: u64, part: Range<u64>, writable: bool) -> io::Result<bool> {
+        assert!(part.start < part.end && part.end <= self.len);
+        let mut home = lock(&self.home);
+        let len = part.end - part.start;
+        if matches!(*home, Home::Private) && len == self.len && writable {
+            // SAFETY: the pages are ours, and the caller gives up those at `address`.
+            unsafe { self.move_to(address) }?;
+            *home = Home::Lent;
+            return Ok(true);
+        }
+        if !matches!(*home, Home::Shared(_)) {
+            self.share(&mut home)?;
+        }
+        // SAFETY: as above.
+        unsafe {
+            remap(self.host() + part.start, len, address, true)?;
+            if !writable {
+                mm::mprotect(pointer(address), len as usize, mm::MprotectFlags::READ)?;
+            }
+        }
+        Ok(false)
+    }
+
+    /// Saves the contents from the program, which is about to unmap `range`.
+    pub fn vacate(&self, range: &Range<u64>) -> io::Result<()> {
+        let mut home = lock(&self.home);
+        if !matches!(*home, Home::Lent) {
+            return Ok(());
+        }
+        let lent = self.host();
+        if range.start > lent || range.end < lent + self.len {
+            return self.share(&mut home);
+        }
+        let private = private_pages(self.len)?;
+        // SAFETY: both ranges are ours. The program's is left reserved, so that no other thread is given
+        // it before the program unmaps it.
+        unsafe {
+            self.gate.closed(|| {
+                let flags = MremapFlags::MAYMOVE | MremapFlags::DONTUNMAP;
+                let len = self.len as usize;
+                if mm::mremap_fixed(pointer(lent), len, len, flags, pointer(private)).is_err() {
+                    self.copy_to(private);
+                }
+                self.host.store(private, Ordering::Release);
+            });
+        }
+        *home = Home::Private;
+        Ok(())
+    }
+
+    unsafe fn move_to(&self, address: u64) -> io::Result<()> {
+        self.gate.closed(|| {
+            // SAFETY: nobody is inside the gate, and the caller gives up the pages at `address`.
+            unsafe { remap(self.host(), self.len, address, false) }?;
+            self.host.store(address, Ordering::Release);
+            Ok(())
+        })
+    }
+
+    /// Copies the contents to zeroed pages, leaving those untouched that would stay zero.
+    unsafe fn copy_to(&self, target: u64) {
+        for offset in (0..self.len).step_by(PAGE as usize) {
+            let [from, to] =
+                [self.host(), target].map(|base| pointer(base + offset).cast::<[u64; PAGE as usize / 8]>());
+            // SAFETY: both hold the buffer's length.
+            unsafe {
+                let page = from.read();
+                if page != [0; _] {
+                    to.write(page);
+                }
+            }
+        }
+    }
+
+    fn share(&self, home: &mut Home) -> io::Result<()> {
+        let file = park(rustix::fs::memfd_create(
+            "rocjitsu-buffer",
+            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
+        )?)?;
+        // Growing a file past the limit would raise SIGXFSZ.
+        if rustix::process::getrlimit(rustix::process::Resource::Fsize)
+            .current
+            .is_some_and(|limit| limit < self.len)
+        {
+            return Err(rustix::io::Errno::FBIG.into());
+        }
+        rustix::fs::ftruncate(&file, self.len)?;
+        rustix::fs::fcntl_add_seals(&file, rustix::fs::SealFlags::SHRINK)?;
+        let shared = shared_pages(self.len, Some(&file))?;
+        self.gate.closed(|| {
+            // SAFETY: nobody is inside the gate, and the old pages are ours to replace or give back.
+            unsafe {
+                self.copy_to(shared);
+                match home {
+                    Home::Lent => remap(shared, self.len, self.host(), true)?,
+                    _ => mm::munmap(pointer(self.host()), self.len as usize)?,
+                }
+            }
+            self.host.store(shared, Ordering::Release);
+            *home = Home::Shared(Some(file));
+            Ok(())
+        })
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        // Lent pages stay until the program unmaps them.
+        if !matches!(*lock(&self.home), Home::Lent) {
+            // SAFETY: the mapping is ours, and every region over it holds the buffer alive.
+            let _ = unsafe { mm::munmap(pointer(self.host()), self.len as usize) };
+        }
+    }
+}

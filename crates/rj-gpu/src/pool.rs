@@ -1,0 +1,313 @@
+//! The worker threads, which both watch the queues and run what they find.
+//!
+//! No thread exists only to poll. A worker looks at the queues between slices, and starts on a new kernel
+//! itself; others are woken when there are workgroups for them. The last one awake keeps looking, ever less often.
+
+use std::cell::{Cell, RefCell};
+use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::time::{Duration, Instant};
+
+use rj_exec::Worker;
+
+use crate::gate::{Gate, lock};
+use crate::os_signals;
+use crate::queue::Processor;
+use crate::task::{Progress, Task};
+
+/// How long the only running worker looks for more work before it sleeps.
+const LONE_SPIN: Duration = Duration::from_micros(300);
+/// The same beside running workers: about the gap between two kernels.
+const HELPER_SPIN: Duration = Duration::from_micros(40);
+/// The longest that a doorbell goes unheard, which sets the cost of an idle GPU.
+const LONGEST_DOZE: Duration = Duration::from_millis(4);
+const STACK_BYTES: usize = 16 << 20;
+
+/// Threads that start when they are first needed, and end when the last clone is dropped.
+#[derive(Clone)]
+pub struct Pool(Arc<Handle>);
+
+struct Handle(Arc<Shared>);
+
+struct Shared {
+    threads: usize,
+    gate: Arc<Gate>,
+    state: Mutex<State>,
+    wake: Condvar,
+    /// Counts changes to the queues and tasks, so that workers can keep copies of the lists.
+    version: AtomicU64,
+    /// Workers that are not in any kind of sleep.
+    running: AtomicUsize,
+    signals: Signals,
+    startup: OnceLock<Startup>,
+}
+
+#[derive(Default)]
+struct State {
+    queues: Vec<Arc<Processor>>,
+    tasks: Vec<Arc<Task>>,
+    spawned: usize,
+    /// Workers that sleep until they are woken.
+    parked: usize,
+    closed: bool,
+}
+
+/// Lets the program's threads sleep until a queue has signalled something.
+#[derive(Default)]
+struct Signals {
+    waiters: AtomicUsize,
+    lock: Mutex<()>,
+    sent: Condvar,
+}
+
+/// Is told, at the first dispatch, how long the workers have been busy.
+pub type StartupCost = Box<dyn Fn(Duration) + Send + Sync>;
+
+struct Startup {
+    report: StartupCost,
+    reported: AtomicBool,
+    busy_nanos: AtomicU64,
+}
+
+thread_local! {
+    static IS_WORKER: Cell<bool> = const { Cell::new(false) };
+    static IN_SLICE: RefCell<Option<(Arc<Shared>, Arc<Task>)>> = const { RefCell::new(None) };
+}
+
+/// Whether this thread belongs to a pool.
+pub fn is_worker_thread() -> bool {
+    IS_WORKER.get()
+}
+
+/// Called on a thread that crashed at `host`. If that was GPU memory, fails the task and replaces the thread.
+pub(crate) fn abandon_slice(host: u64) -> bool {
+    let Some((shared, task)) = is_worker_thread().then(|| IN_SLICE.take()).flatten() else { return false };
+    if !task.lose_host_memory(host) {
+        return false;
+    }
+    shared.gate.leave();
+    let mut state = lock(&shared.state);
+    state.spawned -= 1;
+    shared.running.fetch_sub(1, Ordering::SeqCst);
+    shared.rouse(&mut state);
+    true
+}
+
+impl Pool {
+    /// `None` stands for one thread for each core.
+    pub fn new(threads: Option<usize>) -> Self {
+        let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
+        Self(Arc::new(Handle(Arc::new(Shared {
+            threads: threads.unwrap_or_else(cores).max(1),
+            gate: Arc::default(),
+            state: Mutex::default(),
+            wake: Condvar::new(),
+            version: 1.into(),
+            running: 0.into(),
+            signals: Signals::default(),
+            startup: OnceLock::new(),
+        }))))
+    }
+
+    fn shared(&self) -> &Arc<Shared> {
+        &self.0.0
+    }
+
+    pub(crate) fn gate(&self) -> &Arc<Gate> {
+        &self.shared().gate
+    }
+
+    /// Has the queues looked at now, because the program has done something that suggests new packets.
+    pub fn kick(&self) {
+        if self.shared().running.load(Ordering::SeqCst) == 0 {
+            self.shared().wake.notify_one();
+        }
+    }
+
+    /// Sleeps until a queue signals something, for `timeout` at most, unless `done` already holds.
+    pub fn wait_for_signal(&self, timeout: Duration, done: impl Fn() -> bool) {
+        let signals = &self.shared().signals;
+        signals.waiters.fetch_add(1, Ordering::SeqCst);
+        let guard = lock(&signals.lock);
+        if !done() {
+            drop(signals.sent.wait_timeout(guard, timeout));
+        }
+        signals.waiters.fetch_sub(1, Ordering::SeqCst);
+    }
+
+    /// Ends every [`Pool::wait_for_signal`].
+    pub fn signal_sent(&self) {
+        let signals = &self.shared().signals;
+        std::sync::atomic::fence(Ordering::SeqCst);
+        if signals.waiters.load(Ordering::SeqCst) != 0 {
+            drop(lock(&signals.lock));
+            signals.sent.notify_all();
+        }
+    }
+
+    pub fn on_first_dispatch(&self, report: StartupCost) {
+        let _ = self.shared().startup.set(Startup { report, reported: false.into(), busy_nanos: 0.into() });
+    }
+
+    pub(crate) fn note_dispatch(&self) {
+        if let Some(startup) = self.shared().startup.get()
+            && !startup.reported.swap(true, Ordering::Relaxed)
+        {
+            (startup.report)(Duration::from_nanos(startup.busy_nanos.load(Ordering::Relaxed)));
+        }
+    }
+
+    pub(crate) fn add_task(&self, task: Arc<Task>) {
+        self.shared().change(|state| state.tasks.push(task));
+    }
+
+    pub(crate) fn add_queue(&self, queue: Arc<Processor>) {
+        self.shared().change(|state| state.queues.push(queue));
+    }
+
+    pub(crate) fn remove_queue(&self, queue: &Arc<Processor>) {
+        self.shared().change(|state| state.queues.retain(|other| !Arc::ptr_eq(other, queue)));
+    }
+}
+
+impl Drop for Handle {
+    fn drop(&mut self) {
+        lock(&self.0.state).closed = true;
+        self.0.wake.notify_all();
+    }
+}
+
+impl State {
+    /// How many workers there is a use for.
+    fn demand(&self) -> usize {
+        let width =
+            self.tasks.iter().fold(0usize, |sum, task| sum.saturating_add(task.width().max(1) as usize));
+        width.max(usize::from(!self.queues.is_empty()))
+    }
+}
+
+impl Shared {
+    fn change(self: &Arc<Self>, change: impl FnOnce(&mut State)) {
+        let mut state = lock(&self.state);
+        change(&mut state);
+        self.rouse(&mut state);
+    }
+
+    /// Publishes the lists, and gets as many workers running as they have a use for.
+    fn rouse(self: &Arc<Self>, state: &mut State) {
+        state.tasks.retain(|task| !task.is_over());
+        self.version.fetch_add(1, Ordering::Release);
+        let wanted = state.demand().min(self.threads);
+        match wanted.min(state.spawned).saturating_sub(self.running.load(Ordering::SeqCst)) {
+            0 => {}
+            _ if wanted >= state.spawned => self.wake.notify_all(),
+            missing => (0..missing).for_each(|_| self.wake.notify_one()),
+        }
+        while state.spawned < wanted {
+            let shared = self.clone();
+            let thread = std::thread::Builder::new().name("rocjitsu".into()).stack_size(STACK_BYTES);
+            match os_signals::with_signals_blocked(|| thread.spawn(move || shared.work())) {
+                Ok(_) => state.spawned += 1,
+                Err(_) if state.spawned > 0 => break,
+                Err(error) => {
+                    eprintln!("rocjitsu: error: cannot start a worker thread: {error}");
+                    std::process::abort();
+                }
+            }
+            self.running.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+
+    fn work(self: Arc<Self>) {
+        IS_WORKER.set(true);
+        os_signals::handle_signals_on_own_stack();
+        let mut worker = Worker::default();
+        let mut view = View::default();
+        let mut last_work = Instant::now();
+        loop {
+            let timer = self.startup.get().filter(|startup| !startup.reported.load(Ordering::Relaxed));
+            let timer = timer.map(|startup| (startup, Instant::now()));
+            let progress = self.round(&mut view, &mut worker);
+            if progress == Progress::Worked {
+                last_work = Instant::now();
+                if let Some((startup, start)) = timer {
+                    startup.busy_nanos.fetch_add((last_work - start).as_nanos() as u64, Ordering::Relaxed);
+                }
+            } else if !self.rest(&view, progress, last_work.elapsed()) {
+                return;
+            }
+        }
+    }
+
+    /// Gives each task one slice, and looks at the queues before each.
+    fn round(self: &Arc<Self>, view: &mut View, worker: &mut Worker) -> Progress {
+        let mut progress = Progress::Nothing;
+        for turn in 0.. {
+            let _pass = self.gate.enter();
+            for queue in &view.queues {
+                if queue.poll() {
+                    progress = Progress::Worked;
+                }
+            }
+            view.refresh(self);
+            let Some(task) = view.tasks.get(turn) else { break };
+            IN_SLICE.set(Some((self.clone(), task.clone())));
+            progress = progress.max(task.run_slice(worker));
+            IN_SLICE.set(None);
+            if task.is_over() {
+                let mut state = lock(&self.state);
+                state.tasks.retain(|task| !task.is_over());
+                self.version.fetch_add(1, Ordering::Release);
+            }
+        }
+        progress
+    }
+
+    /// Pauses after `quiet` without work. Returns false when the pool has closed.
+    fn rest(&self, view: &View, progress: Progress, quiet: Duration) -> bool {
+        let alone = self.running.load(Ordering::Relaxed) == 1;
+        if quiet < if alone { LONE_SPIN } else { HELPER_SPIN } {
+            std::thread::yield_now();
+            return true;
+        }
+        let mut state = lock(&self.state);
+        if state.closed || view.version != self.version.load(Ordering::Acquire) {
+            return !state.closed;
+        }
+        self.running.fetch_sub(1, Ordering::SeqCst);
+        if progress == Progress::Nothing && state.spawned - state.parked > state.demand() {
+            state.parked += 1;
+            state = self.wake.wait(state).unwrap_or_else(PoisonError::into_inner);
+            state.parked -= 1;
+        } else {
+            // Waiting an eighth of the quiet time slows a program by an eighth at most.
+            let doze = (quiet / 8).min(LONGEST_DOZE);
+            state = self.wake.wait_timeout(state, doze).unwrap_or_else(PoisonError::into_inner).0;
+        }
+        self.running.fetch_add(1, Ordering::SeqCst);
+        !state.closed
+    }
+}
+
+/// A worker's copy of the lists.
+#[derive(Default)]
+struct View {
+    version: u64,
+    queues: Vec<Arc<Processor>>,
+    tasks: Vec<Arc<Task>>,
+}
+
+impl View {
+    fn refresh(&mut self, shared: &Shared) {
+        if self.version != shared.version.load(Ordering::Acquire) {
+            // Dropping a queue can drop the pool, which takes the lock.
+            self.queues.clear();
+            self.tasks.clear();
+            let state = lock(&shared.state);
+            self.version = shared.version.load(Ordering::Acquire);
+            self.queues.extend_from_slice(&state.queues);
+            self.tasks.extend_from_slice(&state.tasks);
+        }
+    }
+}

@@ -97,7 +97,9 @@ impl Commands for Sdma {
             TRAP => memory.interrupt(bits(packet[1], 0, 28)),
             ATOMIC if header >> 25 == ATOMIC_ADD_64 => drop(memory.add_u64(pair(1), pair(3))?),
             _ => {
-                return Err(Cause::UnsupportedPacket(format!("SDMA atomic operation {}", header >> 25)).into());
+                return Err(
+                    Cause::UnsupportedPacket(format!("SDMA atomic operation {}", header >> 25)).into()
+                );
             }
         }
         gpu.pool().signal_sent();

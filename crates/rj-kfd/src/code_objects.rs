@@ -1,0 +1,108 @@
+//! Finds loaded code objects as a debugger does, through the runtime's `r_debug` list.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::FileExt;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use rj_gpu::LoadedCode;
+
+use crate::caller::Caller;
+
+/// The list is the program's, and may be damaged or changing.
+const MOST_ENTRIES: usize = 1 << 16;
+const LONGEST_URI: u64 = 16 << 10;
+const LARGEST_OBJECT: u64 = 1 << 30;
+
+pub(crate) struct CodeObjects {
+    caller: Caller,
+    r_debug: AtomicU64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+struct Uri {
+    /// `None` for the program's memory.
+    path: Option<Vec<u8>>,
+    offset: u64,
+    size: Option<u64>,
+}
+
+impl CodeObjects {
+    pub fn new(caller: Caller) -> Self {
+        Self { caller, r_debug: 0.into() }
+    }
+
+    pub fn set_list(&self, r_debug: u64) {
+        self.r_debug.store(r_debug, Ordering::Release);
+    }
+
+    pub fn find(&self, pc: u64) -> Option<LoadedCode> {
+        let [_version, first] = self.caller.read::<[u64; 2]>(self.r_debug.load(Ordering::Acquire)).ok()?;
+        // A `link_map` starts with the load offset, the name, the dynamic section and the next entry.
+        let entry = |address| self.caller.read::<[u64; 4]>(address).ok();
+        let entries = std::iter::successors(entry(first), |&[.., next]| entry(next)).take(MOST_ENTRIES);
+        let [base, name, ..] = entries.filter(|&[base, ..]| base <= pc).max()?;
+        let name = (name..name + LONGEST_URI)
+            .map_while(|at| self.caller.read::<u8>(at).ok().filter(|&byte| byte != 0));
+        let uri = Uri::parse(&String::from_utf8(name.collect()).ok()?)?;
+        Some(LoadedCode { base, elf: self.contents(&uri)?.into() })
+    }
+
+    fn contents(&self, uri: &Uri) -> Option<Vec<u8>> {
+        let room = |size: u64| (size <= LARGEST_OBJECT).then(|| vec![0; size as usize]);
+        let Some(path) = &uri.path else {
+            let mut bytes = room(uri.size?)?;
+            return self.caller.read_into(uri.offset, &mut bytes).ok().map(|()| bytes);
+        };
+        let file = File::open(OsStr::from_bytes(path)).ok()?;
+        let mut bytes = room(uri.size.or_else(|| file.metadata().ok()?.len().checked_sub(uri.offset))?)?;
+        file.read_exact_at(&mut bytes, uri.offset).ok().map(|()| bytes)
+    }
+}
+
+impl Uri {
+    fn parse(text: &str) -> Option<Self> {
+        let (scheme, rest) = text.split_once("://")?;
+        let (place, parameters) = rest.split_once(['#', '?']).unwrap_or((rest, ""));
+        let number = |key: &str| {
+            let value = parameters.split('&').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))?;
+            value.strip_prefix("0x").map_or_else(|| value.parse(), |hex| u64::from_str_radix(hex, 16)).ok()
+        };
+        let path = match scheme {
+            "file" => Some(unescape(place)?),
+            "memory" => None,
+            _ => return None,
+        };
+        Some(Self { path, offset: number("offset").unwrap_or(0), size: number("size") })
+    }
+}
+
+fn unescape(text: &str) -> Option<Vec<u8>> {
+    let mut pieces = text.split('%');
+    let mut bytes = pieces.next()?.as_bytes().to_vec();
+    for piece in pieces {
+        let (code, rest) = piece.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(code, 16).ok()?);
+        bytes.extend(rest.bytes());
+    }
+    Some(bytes)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_both_kinds_of_uri() {
+        let file = |path: &str, offset, size| Some(Uri { path: Some(path.into()), offset, size });
+        assert_eq!(Uri::parse("file:///a%20b/c#offset=4096&size=0x20"), file("/a b/c", 4096, Some(32)));
+        assert_eq!(Uri::parse("file:///k.co"), file("/k.co", 0, None));
+        assert_eq!(
+            Uri::parse("memory://7#offset=0x10&size=5"),
+            Some(Uri { path: None, offset: 16, size: Some(5) })
+        );
+        assert_eq!(Uri::parse("file:///cut%2"), None);
+        assert_eq!(Uri::parse("other://x"), None);
+    }
+}

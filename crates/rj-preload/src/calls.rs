@@ -1,0 +1,142 @@
+//! `ioctl`, and the calls that change the address space.
+
+use std::ffi::{c_int, c_long, c_ulong, c_void};
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use libc::{MAP_FAILED, off_t, size_t};
+use rj_kfd::{Errno, Kfd, MapRequest};
+
+use crate::driver;
+use crate::next::{next, set_errno};
+use crate::stats::Timer;
+
+/// Whether `dlsym` may be used. It allocates, and an allocator that is starting up maps memory.
+static LOADED: AtomicBool = AtomicBool::new(false);
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn on_load() {
+        crate::stats::read_environment();
+        // SAFETY: both calls fail, as their length is 0. They look up libc's functions while that is safe.
+        crate::next::shielded(|| unsafe {
+            next_mmap(std::ptr::null_mut(), 0, 0, 0, -1, 0);
+            next_munmap(std::ptr::null_mut(), 0);
+        });
+        LOADED.store(true, Ordering::Release);
+    }
+    on_load
+};
+
+fn or_errno<T>(result: Result<T, Errno>, failure: T) -> T {
+    result.unwrap_or_else(|errno| {
+        set_errno(errno.raw_os_error());
+        failure
+    })
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+    // It may have been sign-extended.
+    let code = request as u32;
+    match Kfd::might_answer(code).then(|| driver::behind(fd)).flatten() {
+        Some((kfd, node)) => {
+            let _timer = (!Kfd::blocks(code)).then(Timer::start);
+            or_errno(
+                driver::enter(|| kfd.ioctl(node, code, argument.expose_provenance() as u64)).map(|()| 0),
+                -1,
+            )
+        }
+        // SAFETY: the caller's arguments.
+        None => unsafe {
+            next!(ioctl: unsafe extern "C" fn(c_int, c_ulong, ...) -> c_int, -1)(fd, request, argument)
+        },
+    }
+}
+
+fn before_unmap(address: *mut c_void, len: size_t) -> Result<(), Errno> {
+    driver::running().map_or(Ok(()), |kfd| {
+        let _timer = Timer::start();
+        driver::enter(|| kfd.before_unmap(address.addr() as u64, len as u64))
+    })
+}
+
+unsafe fn next_mmap(
+    address: *mut c_void,
+    len: size_t,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: off_t,
+) -> *mut c_void {
+    type Mmap = unsafe extern "C" fn(*mut c_void, size_t, c_int, c_int, c_int, off_t) -> *mut c_void;
+    // SAFETY: the caller's arguments.
+    unsafe { next!(mmap: Mmap, MAP_FAILED)(address, len, protection, flags, fd, offset) }
+}
+
+unsafe fn next_munmap(address: *mut c_void, len: size_t) -> c_int {
+    // SAFETY: the caller's arguments.
+    unsafe { next!(munmap: unsafe extern "C" fn(*mut c_void, size_t) -> c_int, -1)(address, len) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mmap(
+    address: *mut c_void,
+    len: size_t,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: off_t,
+) -> *mut c_void {
+    let pointer = std::ptr::with_exposed_provenance_mut;
+    if !LOADED.load(Ordering::Acquire) {
+        let [protection, flags, fd] = [protection, flags, fd].map(c_long::from);
+        // SAFETY: the caller's arguments.
+        return pointer(
+            unsafe { libc::syscall(libc::SYS_mmap, address, len, protection, flags, fd, offset) } as usize,
+        );
+    }
+    if flags & libc::MAP_ANONYMOUS == 0
+        && let Some((kfd, _)) = driver::behind(fd)
+    {
+        let _timer = Timer::start();
+        let request = MapRequest {
+            address: address.addr() as u64,
+            len: len as u64,
+            protection,
+            flags,
+            offset: offset as u64,
+        };
+        return or_errno(
+            driver::enter(|| kfd.mmap(request)).map(|address| pointer(address as usize)),
+            MAP_FAILED,
+        );
+    }
+    let replaced = if flags & libc::MAP_FIXED != 0 { before_unmap(address, len) } else { Ok(()) };
+    // SAFETY: the caller's arguments.
+    or_errno(replaced.map(|()| unsafe { next_mmap(address, len, protection, flags, fd, offset) }), MAP_FAILED)
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn mmap64(
+    address: *mut c_void,
+    len: size_t,
+    protection: c_int,
+    flags: c_int,
+    fd: c_int,
+    offset: off_t,
+) -> *mut c_void {
+    // SAFETY: the two are the same on a 64-bit host.
+    unsafe { mmap(address, len, protection, flags, fd, offset) }
+}
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn munmap(address: *mut c_void, len: size_t) -> c_int {
+    // SAFETY: the caller's arguments.
+    unsafe {
+        if !LOADED.load(Ordering::Acquire) {
+            return libc::syscall(libc::SYS_munmap, address, len) as c_int;
+        }
+        or_errno(before_unmap(address, len).map(|()| next_munmap(address, len)), -1)
+    }
+}

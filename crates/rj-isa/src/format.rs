@@ -1,7 +1,9 @@
 //! The kinds of machine encoding.
 
 /// A family of instructions that share an opcode space.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumString, strum::VariantArray,
+)]
 pub enum Format {
     Sop1,
     Sop2,
@@ -33,7 +35,7 @@ pub enum Format {
 }
 
 /// Which of an instruction's encodings within its format is meant.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, strum::EnumString)]
 pub enum Variant {
     Plain,
     Dpp16,

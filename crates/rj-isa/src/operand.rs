@@ -10,11 +10,14 @@ pub enum Role {
     Src0,
     Src1,
     Src2,
+    /// Only exports have a fourth source.
+    Src3,
     /// The block scales of a scaled matrix instruction.
     Scale0,
     Scale1,
     /// Per-lane address registers. Image and tensor instructions can have several groups.
     Address,
+    /// The groups after the first, counted from 1.
     ExtraAddress(u8),
     /// The scalar base: `saddr`, or `sbase` of a scalar memory access.
     Base,
@@ -101,10 +104,13 @@ pub enum InlineFloat {
 ///
 /// In the per-source masks (`Neg`, `Abs`, `Sext`, `NegHi`, `OpSel`, `OpSelHi`) bit `i` belongs to
 /// source `i`, whichever encoding carries it. Bit 3 of `OpSel` belongs to the destination.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::EnumString)]
 pub enum Field {
-    /// The 16-bit immediate of SOPK and SOPP, zero-extended.
+    /// The 16-bit immediate of SOPK and SOPP, zero-extended; also the message of `s_sendmsg_rtn` and the
+    /// mode of `s_set_gpr_idx_on`.
     Simm16,
+    /// The number that a scalar prefetch or probe holds in its data field.
+    Immediate,
     /// Also `neg_lo` of packed instructions.
     Neg,
     NegHi,
@@ -158,4 +164,32 @@ pub enum Field {
     A16,
     D16,
     Lwe,
+    /// An atomic returns the old value. This is the same bit as `Glc`, or bit 0 of `TemporalHint`.
+    Return,
+    NonVolatile,
+    /// The byte that an 8-bit conversion reads or writes.
+    ByteSel,
+    ScaleSel,
+    IndexKey,
+    MatrixAFormat,
+    MatrixBFormat,
+    MatrixAScale,
+    MatrixBScale,
+    MatrixAScaleFormat,
+    MatrixBScaleFormat,
+    MatrixAReuse,
+    MatrixBReuse,
+    /// An interpolated attribute's number times four, plus its channel.
+    Attribute,
+    Parameter,
+    High,
+    WaitExports,
+    WaitVectorAlu,
+    WaitVectorSources,
+    ExportTarget,
+    ExportMask,
+    Done,
+    Compressed,
+    ValidMask,
+    RowEnable,
 }

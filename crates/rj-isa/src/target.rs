@@ -77,6 +77,12 @@ pub enum Feature {
     WideBufferDescriptors,
     /// Image and sampler instructions exist.
     Images,
+    /// An instruction can end in a 64-bit literal.
+    Literal64,
+    /// Scratch has global addresses, whose base is `src_flat_scratch_base`.
+    GlobalScratch,
+    /// DPP has `row_newbcast`.
+    DppNewBroadcast,
 }
 
 struct Row {
@@ -94,11 +100,27 @@ const fn row(target: Target) -> Row {
     use Feature::*;
     use Generation::*;
     const CDNA1: &[Feature] = &[Wave64, AccVgprs, Images];
-    const CDNA2: &[Feature] = &[Wave64, AccVgprs, UnifiedVgprs, PackedWorkItemIds, KernargPreload, Images];
-    const CDNA3: &[Feature] =
-        &[Wave64, AccVgprs, UnifiedVgprs, PackedWorkItemIds, KernargPreload, ArchitectedScratch, FnuzFp8];
-    const CDNA4: &[Feature] =
-        &[Wave64, AccVgprs, UnifiedVgprs, PackedWorkItemIds, KernargPreload, ArchitectedScratch];
+    const CDNA2: &[Feature] =
+        &[Wave64, AccVgprs, UnifiedVgprs, PackedWorkItemIds, KernargPreload, Images, DppNewBroadcast];
+    const CDNA3: &[Feature] = &[
+        Wave64,
+        AccVgprs,
+        UnifiedVgprs,
+        PackedWorkItemIds,
+        KernargPreload,
+        ArchitectedScratch,
+        FnuzFp8,
+        DppNewBroadcast,
+    ];
+    const CDNA4: &[Feature] = &[
+        Wave64,
+        AccVgprs,
+        UnifiedVgprs,
+        PackedWorkItemIds,
+        KernargPreload,
+        ArchitectedScratch,
+        DppNewBroadcast,
+    ];
     const RDNA1: &[Feature] = &[Wave32, Wave64, Images];
     const RDNA3: &[Feature] = &[Wave32, Wave64, Images, PackedWorkItemIds, ArchitectedScratch];
     const RDNA4: &[Feature] =
@@ -112,6 +134,8 @@ const fn row(target: Target) -> Row {
         VgprBanks,
         Clusters,
         WideBufferDescriptors,
+        Literal64,
+        GlobalScratch,
     ];
     let (name, generation, version, elf_machine, lds_kib, vgpr_granule, features) = match target {
         Target::Gfx908 => ("gfx908", Gfx9, 90008, 0x30, 64, 4, CDNA1),

@@ -1,5 +1,6 @@
 //! The project's own commands, run as `cargo xtask COMMAND`.
 
+mod bench;
 mod tools;
 
 use std::process::{Command, ExitCode};
@@ -28,6 +29,8 @@ enum Task {
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
+    /// Measure a release build
+    Bench(bench::Options),
     /// Only install what the tests need, and print where ROCm is
     Setup,
 }
@@ -36,6 +39,7 @@ fn main() -> ExitCode {
     let result = match Task::parse() {
         Task::Demo { target } => demo(&target),
         Task::Test { arguments } => test(&arguments),
+        Task::Bench(options) => bench::run(options),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
     };
     result.map_or_else(

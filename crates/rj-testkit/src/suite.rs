@@ -28,7 +28,7 @@ pub fn stem(source: &Path) -> String {
 }
 
 /// The source of a program whose first argument names the member to run.
-/// Each member must include `harness.h`, and its `main` must end in a `return`.
+/// A member's headers must guard against a second inclusion, and its `main` must end in a `return`.
 pub struct Suite {
     pub source: PathBuf,
 }
@@ -47,7 +47,7 @@ impl Suite {
         let (mut bodies, mut main) = (String::new(), MAIN.to_owned());
         for member in members {
             let text = fs::read_to_string(member)?;
-            headers.extend(text.lines().filter(|line| line.starts_with("#include <")).map(str::to_owned));
+            headers.extend(text.lines().filter_map(|line| shared_include(line, member)));
             let name = stem(member);
             writeln!(bodies, "namespace {name}_hip {{\n#include \"{}\"\n}}", member.display())?;
             for defined in
@@ -72,5 +72,14 @@ impl Suite {
             fs::write(&source, text)?;
         }
         Ok(Self { source })
+    }
+}
+
+/// An `#include` of `member`, as it must read outside the namespace, where all members can share it.
+fn shared_include(line: &str, member: &Path) -> Option<String> {
+    let name = line.strip_prefix("#include ")?.split('"').nth(1);
+    match name.map(|name| member.with_file_name(name)).filter(|beside| beside.is_file()) {
+        Some(header) => Some(format!("#include \"{}\"", header.display())),
+        None => Some(line.to_owned()),
     }
 }

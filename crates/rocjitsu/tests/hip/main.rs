@@ -1,0 +1,96 @@
+//! Runs HIP programs through the real runtime. Each test is named `suite::build::program`.
+
+mod builds;
+mod faults;
+#[path = "../support/mod.rs"]
+mod support;
+
+use std::path::PathBuf;
+use std::process::Command;
+
+use libtest_mimic::{Arguments, Trial};
+use rj_testkit::{Rocm, hip_sources, root, stem};
+
+use crate::builds::{Build, Programs};
+use crate::support::{rocjitsu, succeed};
+
+fn main() -> std::process::ExitCode {
+    let mut trials = Vec::new();
+    for build in Build::all() {
+        let mut add = |programs: Programs, dir: PathBuf, check: fn(Command, &str)| {
+            for program in hip_sources(&dir).unwrap().iter().map(|source| stem(source)) {
+                trials.push(trial(format!("{}::{build}::{program}", stem(&dir)), move || {
+                    check(build.command(programs, &program), &program)
+                }));
+            }
+        };
+        add(Programs::Corpus, root().join("corpus/bench"), check_benchmark);
+        add(Programs::Corpus, root().join("corpus/races"), check_clean_variant);
+        add(Programs::Tests, builds::programs_dir().join("features"), check_feature);
+        if build.is_principal() {
+            add(Programs::Tests, builds::programs_dir().join("faults"), faults::check);
+        }
+    }
+    for target in builds::runtime_targets() {
+        trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
+    }
+    libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
+}
+
+fn trial(name: String, test: impl FnOnce() + Send + 'static) -> Trial {
+    Trial::test(name, || {
+        test();
+        Ok(())
+    })
+}
+
+/// Returns the program's output.
+fn expect_ok(command: &mut Command) -> String {
+    let outcome = succeed(command);
+    assert!(outcome.stdout.ends_with("result=ok\n"), "{outcome}");
+    assert!(!outcome.stderr.contains("rocjitsu"), "{outcome}");
+    outcome.stdout
+}
+
+fn check_benchmark(mut command: Command, _program: &str) {
+    expect_ok(command.env("CORPUS_CHECK_ONLY", "1"));
+}
+
+fn check_clean_variant(mut command: Command, _program: &str) {
+    expect_ok(command.arg("clean"));
+}
+
+/// Each runs with one worker, where waves that wait for each other must take turns, and with several.
+fn check_feature(mut command: Command, program: &str) {
+    for threads in ["1", "3"] {
+        let output = expect_ok(command.env("ROCJITSU_THREADS", threads));
+        if program == "printf" {
+            let mut lines: Vec<_> = output.lines().collect();
+            lines.sort();
+            let expected = [
+                "hello from 0: 0.00 0x100000000 a",
+                "hello from 140: 17.50 0x400000000 c",
+                "hello from 70: 8.75 0x200000000 b",
+                "result=ok",
+            ];
+            assert_eq!(lines, expected);
+        }
+    }
+}
+
+fn check_rocminfo(target: rj_isa::Target) {
+    let rocminfo = Rocm::find().unwrap().tool("rocminfo");
+    let outcome = succeed(rocjitsu().args(["--target", target.name(), "--"]).args(rocminfo));
+    let lines: Vec<_> =
+        outcome.stdout.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
+    let device = rj_config::Config::for_target(target).device;
+    for expected in [
+        format!("Name: {target}"),
+        format!("Marketing Name: {}", device.marketing_name),
+        format!("Compute Unit: {}", device.compute_units()),
+        format!("Wavefront Size: {0}({0:#x})", device.wave_front_size),
+        format!("Size: {0}({0:#x}) KB", device.local_mem_size / 1024),
+    ] {
+        assert!(lines.contains(&expected), "no line {expected:?} in {outcome}");
+    }
+}

@@ -1,0 +1,18 @@
+// A kernel that never ends. The host says when it has started.
+#include "harness.h"
+
+__global__ void endless(volatile int* started) {
+  for (;;) *started = 1;
+}
+
+int main() {
+  int* started;
+  must(hipHostMalloc(&started, sizeof(int), hipHostMallocCoherent), "allocate");
+  *started = 0;
+  endless<<<8, 64>>>(started);
+  while (!__atomic_load_n(started, __ATOMIC_ACQUIRE)) {}
+  std::puts("running");
+  std::fflush(stdout);
+  finish();
+  return 0;
+}

@@ -1,0 +1,79 @@
+//! `cargo xtask bench`: chooses what to measure.
+
+mod figures;
+mod runner;
+mod table;
+
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use rj_testkit::{Rocm, hip_sources, root, stem};
+
+use self::runner::Runner;
+use crate::tools::build_release;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Figures (corpus, threads, latency, startup, idle) or kernels of corpus/bench [default: everything]
+    ///
+    /// Kernels alone give their rows of the corpus table. With `threads`, they are the ones it runs.
+    #[arg(value_name = "NAME")]
+    names: Vec<String>,
+    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx950,gfx1201")]
+    targets: Vec<String>,
+    /// Measure this command instead of building one
+    #[arg(long, value_name = "PATH")]
+    rocjitsu: Option<PathBuf>,
+}
+
+const FIGURES: [&str; 5] = ["corpus", "threads", "latency", "startup", "idle"];
+const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
+
+pub fn run(options: Options) -> Result<()> {
+    let corpus: Vec<String> =
+        hip_sources(&root().join("corpus/bench"))?.iter().map(|path| stem(path)).collect();
+    let corpus: Vec<&str> = corpus.iter().map(String::as_str).collect();
+    let (mut wanted, kernels): (Vec<&str>, Vec<&str>) =
+        options.names.iter().map(String::as_str).partition(|name| FIGURES.contains(name));
+    if let Some(unknown) = kernels.iter().find(|name| !corpus.contains(name)) {
+        bail!(
+            "no benchmark is called `{unknown}`; use one of: {}",
+            [&FIGURES, &corpus[..]].concat().join(", ")
+        );
+    }
+    if options.names.is_empty() {
+        wanted.extend(FIGURES);
+    } else if !kernels.is_empty() && !wanted.contains(&"threads") {
+        wanted.push("corpus");
+    }
+
+    let rocm = Rocm::find_or_unpack()?;
+    let rocjitsu = options.rocjitsu.map_or_else(build_release, Ok)?;
+    let runner = Runner { rocm, rocjitsu, targets: options.targets };
+    println!("{}", host()?);
+    for figure in FIGURES.into_iter().filter(|figure| wanted.contains(figure)) {
+        match figure {
+            "corpus" => figures::corpus(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
+            "threads" => {
+                figures::threads(&runner, if kernels.is_empty() { &THREADED_KERNELS } else { &kernels })?
+            }
+            "latency" => figures::latency(&runner)?,
+            "startup" => figures::startup(&runner)?,
+            _ => figures::idle(&runner)?,
+        }
+    }
+    Ok(())
+}
+
+/// The load is part of the result: other work on the machine distorts every figure.
+fn host() -> Result<String> {
+    let processor = std::fs::read_to_string("/proc/cpuinfo")?;
+    let model = processor.lines().find_map(|line| line.strip_prefix("model name")?.split_once(": "));
+    let load = std::fs::read_to_string("/proc/loadavg")?;
+    Ok(format!(
+        "{}, {} cores, load average {}",
+        model.map_or("Unknown processor", |(_, model)| model),
+        std::thread::available_parallelism()?,
+        load.split(' ').next().unwrap_or_default()
+    ))
+}

@@ -1,0 +1,43 @@
+//! A crate depends only on crates that come before it.
+
+use std::process::Command;
+
+use serde_json::Value;
+
+const LAYERS: &[&str] = &[
+    "rj-isa",
+    "rj-tablegen",
+    "rj-code",
+    "rj-listing",
+    "rj-lane",
+    "rj-exec",
+    "rj-config",
+    "rj-gpu",
+    "rj-kfd",
+    "rj-preload",
+    "rocjitsu",
+    // The product uses the rest only in its tests.
+    "rj-testkit",
+    "xtask",
+];
+
+#[test]
+fn crates_depend_only_on_earlier_layers() {
+    let mut cargo = Command::new(env!("CARGO"));
+    let output = cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]).output().unwrap();
+    let metadata: Value = serde_json::from_slice(&output.stdout).unwrap();
+    let layer = |package: &Value| {
+        let name = &package["name"];
+        LAYERS
+            .iter()
+            .position(|layer| name == layer)
+            .unwrap_or_else(|| panic!("give {name} a place in LAYERS"))
+    };
+    for package in metadata["packages"].as_array().unwrap() {
+        let own = layer(package);
+        let dependencies = package["dependencies"].as_array().unwrap().iter();
+        for used in dependencies.filter(|used| used["path"].is_string() && used["kind"] != "dev") {
+            assert!(layer(used) < own, "{} must not depend on {}", package["name"], used["name"]);
+        }
+    }
+}

@@ -33,6 +33,12 @@ enum Task {
     Bench(bench::Options),
     /// Only install what the tests need, and print where ROCm is
     Setup,
+    /// Regenerate the instruction tables from LLVM
+    Codegen {
+        /// Change nothing, and fail if a table is out of date
+        #[arg(long)]
+        check: bool,
+    },
 }
 
 fn main() -> ExitCode {
@@ -40,6 +46,11 @@ fn main() -> ExitCode {
         Task::Demo { target } => demo(&target),
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
+        Task::Codegen { check } => execute(
+            cargo()
+                .args(["run", "--quiet", "--package", "rj-tablegen", "--"])
+                .args(check.then_some("--check")),
+        ),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
     };
     result.map_or_else(

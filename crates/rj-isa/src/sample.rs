@@ -3,7 +3,7 @@
 use crate::decode::decode_words;
 use crate::encode::{finish, place};
 use crate::schema::{NumberType, OperandUse, Sizes, Style, Words};
-use crate::{Half, Instruction, Location, Opcode, Role, Special, WaveSize, code};
+use crate::{Format, Half, Instruction, Location, Opcode, Role, Special, WaveSize, code};
 
 /// Enough for the least likely opcode; the sweep in the tests would fail otherwise.
 const ATTEMPTS: usize = 500;
@@ -128,14 +128,20 @@ impl Sampler {
     fn scalar(&mut self, usage: &OperandUse, position: usize, dwords: u32) -> Location {
         let classes = usage.classes;
         let alignment = dwords.next_power_of_two().min(4);
+        let is_alu = matches!(self.opcode.format(), Format::Vop1 | Format::Vop2 | Format::Vop3);
         match if self.plain { 0 } else { self.random.below(8) } {
+            ..6 if let Some(usual) = classes.usual => Location::Special(usual),
+            _ if self.plain && is_alu && classes.inline && position > 1 => Location::Integer(1),
             _ if self.plain && classes.scalar => Location::Sgpr(16 * position as u8 % 96),
             1 if classes.scalar => Location::Ttmp((self.random.below(17 - dwords) & !(alignment - 1)) as u8),
             2 if classes.scalar && dwords <= 2 => {
                 let specials = [Special::VccLo, Special::ExecLo, Special::VccHi, Special::M0, Special::Null];
                 Location::Special(specials[self.random.below(5) as usize])
             }
-            3 if classes.inline => Location::Float(code::FLOATS[self.random.below(9) as usize]),
+            // A 16-bit integer operand has no text for a float constant.
+            3 if classes.inline && usage.number_type != NumberType::I16 => {
+                Location::Float(code::FLOATS[self.random.below(9) as usize])
+            }
             4 | 5 if classes.literal => match code::literal64(self.opcode.target()) {
                 Some(_)
                     if matches!(usage.number_type, NumberType::I64 | NumberType::F64)
@@ -145,7 +151,7 @@ impl Sampler {
                 }
                 _ => Location::Literal(self.literal(usage)),
             },
-            choice if classes.inline && (choice == 6 || !classes.scalar) => {
+            choice if classes.inline && (choice == 6 || !classes.scalar || classes.usual.is_some()) => {
                 Location::Integer(self.random.below(81) as i8 - 16)
             }
             _ => {

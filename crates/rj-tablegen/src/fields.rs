@@ -42,7 +42,7 @@ pub fn find(probe: &Probe, operands: &[Found], words: &mut Words, fullest: &Word
         }
         let field = FieldProbe { probe, layout, words: fullest, text: &text };
         found.extend(match layout.style {
-            Style::Hidden => Some(FoundField::new(layout, layout.bits.max(), None)),
+            Style::Hidden => field.unprinted(),
             Style::Source => field.source_modifier(operands),
             Style::List => field.list(words),
             _ => field.value(),
@@ -104,6 +104,13 @@ impl FieldProbe<'_> {
             mask |= 1 << bit;
         }
         Some(FoundField::new(self.layout, mask, Some(position?).filter(|_| self.layout.is_operand)))
+    }
+
+    fn unprinted(&self) -> Option<FoundField> {
+        let start = self.layout.bits.get(self.words);
+        let free = (0..self.layout.bits.width()).filter(|bit| self.show(start ^ 1 << bit).is_some());
+        let mask = free.map(|bit| 1 << bit).sum();
+        (mask | start != 0).then(|| FoundField::new(self.layout, mask, None))
     }
 
     fn source_modifier(&self, operands: &[Found]) -> Option<FoundField> {

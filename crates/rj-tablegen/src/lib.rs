@@ -1,6 +1,6 @@
 //! Generates rj-isa's instruction tables by showing LLVM's disassembler one changed bit after another.
 
-mod disassembler;
+pub mod disassembler;
 mod fields;
 pub mod llvm_mc;
 mod operands;

@@ -12,6 +12,9 @@ use crate::overrides::Overrides;
 use crate::probe::{LITERAL, Probe, union};
 use crate::text::Text;
 
+/// The operand codes of `m0` and `null`, in an order that depends on the target.
+const M0_AND_NULL: [u32; 2] = [124, 125];
+
 /// One opcode of one target, ready to be merged with others.
 pub struct Row {
     pub layout: &'static Layout,
@@ -87,6 +90,9 @@ fn alternatives(draft: &Draft) -> Vec<Words> {
     let constants = draft.operands.iter().filter(|operand| operand.classes.starts_with("si"));
     let mut instances: Vec<_> =
         constants.map(|operand| operand.slot.bits.with(&draft.words, INLINE_ONE)).collect();
+    for operand in draft.operands.iter().filter(|operand| operand.classes.contains(['m', 'n'])) {
+        instances.extend(M0_AND_NULL.map(|code| operand.slot.bits.with(&draft.words, code)));
+    }
     let mut selectors: Vec<_> = draft.operands.iter().map(|operand| &operand.slot.sized_by).collect();
     selectors.dedup();
     for selector in selectors.into_iter().filter(|selector| selector.width() > 0) {
@@ -149,15 +155,20 @@ impl Survey<'_> {
         for ((index, words, dwords), outcome) in
             owners.into_iter().zip(llvm_mc::assemble(self.target, wave, &lines)?)
         {
-            let draft = &mut drafts[index];
-            draft.is_disowned |= outcome.as_ref().is_err_and(|complaint| complaint.contains("not supported"));
+            drafts[index].is_disowned |=
+                outcome.as_ref().is_err_and(|complaint| complaint.contains("not supported"));
             let Ok(listing) = outcome else { continue };
+            let (earlier, [draft, ..]) = drafts.split_at_mut(index) else { continue };
             let layout = draft.layout;
             let own = |word| listing.words.get(word).filter(|_| word < layout.words).copied().unwrap_or(0);
             let assembled: Words = std::array::from_fn(own);
-            let is_same = listing.words.len() == dwords
-                && layout.matches(&assembled)
-                && layout.opcode.get(&assembled) == draft.opcode;
+            let holds = |draft: &Draft| {
+                draft.layout.opcode.get(&assembled) == draft.opcode && draft.layout.matches(&assembled)
+            };
+            let mut rivals = earlier
+                .iter()
+                .filter(|other| other.opcode == draft.opcode && other.layout.is_second == layout.is_second);
+            let is_same = listing.words.len() == dwords && holds(draft) && !rivals.any(holds);
             if is_same && !draft.assembles_in.contains(&wave) {
                 draft.assembles_in.push(wave);
                 if draft.assembled.is_none() {

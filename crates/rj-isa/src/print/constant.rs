@@ -33,8 +33,13 @@ pub(super) fn float(usage: &OperandUse, value: InlineFloat, f: &mut Formatter<'_
 
 /// A literal that has an inline form is wrapped in `lit()`, or the assembler would use that form.
 pub(super) fn literal(usage: &OperandUse, value: u32, f: &mut Formatter<'_>) -> fmt::Result {
-    if usage.slot.bits.is_constant() && !usage.classes.inline {
-        return write!(f, "{value:#x}");
+    // Where there is always a literal, nothing needs wrapping.
+    if usage.slot.bits.is_constant() {
+        return match F64.iter().position(|float| (*float as f32).to_bits() == value) {
+            Some(index) if usage.classes.inline => f.write_str(TEXT[index]),
+            None if usage.classes.inline && is_inline32(value) => write!(f, "{}", value as i32),
+            _ => write!(f, "{value:#x}"),
+        };
     }
     let low = value & 0xffff;
     let (is_small, low_is_small) =

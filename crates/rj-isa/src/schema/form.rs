@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::{FieldLayout, Layout, Slot, Style, Words, number};
-use crate::{Role, WaveSize};
+use crate::{Role, Special, WaveSize};
 
 #[derive(Debug)]
 pub struct Form {
@@ -56,6 +56,8 @@ pub struct Classes {
     pub scalar: bool,
     pub inline: bool,
     pub literal: bool,
+    /// `m` and `n` stand for `s` where the assembler takes only `m0` or only `null`.
+    pub usual: Option<Special>,
 }
 
 /// An operand's dwords in wave32 and in wave64, for each value of the slot's `sized_by` or for all at once.
@@ -202,7 +204,11 @@ impl OperandUse {
                 vgpr: letters.contains(['v', 'h']),
                 half: letters.contains('h'),
                 agpr: letters.contains('a'),
-                scalar: letters.contains('s'),
+                scalar: letters.contains(['s', 'm', 'n']),
+                usual: [('m', Special::M0), ('n', Special::Null)]
+                    .iter()
+                    .find(|usual| letters.contains(usual.0))
+                    .map(|usual| usual.1),
                 inline: letters.contains('i'),
                 literal: letters.contains('l'),
             },

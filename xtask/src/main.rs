@@ -72,7 +72,9 @@ fn demo(target: &str) -> Result<()> {
 }
 
 fn setup() -> Result<Rocm> {
-    execute(Command::new(root().join("scripts/install-packages.sh")).args(TEST_PACKAGES))?;
+    if execute(Command::new(root().join("scripts/install-packages.sh")).args(TEST_PACKAGES)).is_err() {
+        eprintln!("Going on; the tests that need those packages will fail.");
+    }
     Rocm::find_or_unpack()
 }
 

@@ -16,6 +16,9 @@ pub const INVOCATION_DIR: &str = "ROCJITSU_INVOCATION_DIR";
 pub const RUNTIME_DIR: &str = "ROCJITSU_RUNTIME_DIR";
 /// The name of the text file that holds a config's path.
 pub const CONFIG_PATH_FILE: &str = "config_path";
+/// Starts the name of each simulated `/dev` and `/sys` that the library writes in a launch's folder.
+/// A process that uses one holds a shared lock on its `dev/kfd`.
+pub const TREE_PREFIX: &str = "root-";
 
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;

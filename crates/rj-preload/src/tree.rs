@@ -70,7 +70,7 @@ impl Tree {
         let mut hasher = DefaultHasher::new();
         format!("{files:?}").hash(&mut hasher);
         let home = launch_folder();
-        let root = home.join(format!("root-{:016x}", hasher.finish()));
+        let root = home.join(format!("{}{:016x}", handoff::TREE_PREFIX, hasher.finish()));
         let devices = write(&root, &files).and_then(|()| pin_devices(&root, &files)).map_err(|error| {
             let cure = format!("set {} to a folder that only you can write to", handoff::RUNTIME_DIR);
             format!("cannot write the simulated /dev and /sys in {}: {error}\n  help: {cure}", home.display())
@@ -132,6 +132,8 @@ fn pin_devices(root: &Path, files: &[(String, Entry)]) -> io::Result<Vec<DeviceF
         let &Entry::Device { node, major, minor } = entry else { continue };
         let file = File::open(root.join(path))?;
         let stat = rustix::fs::fstat(&file)?;
+        // Tells later launches that the tree is in use, for as long as the mapping below lasts.
+        let _ = file.try_lock_shared();
         // SAFETY: Linux picks the address. The mapping keeps the inode's number from going to another file,
         // should the tree be removed, and unlike a descriptor the program will not close it.
         unsafe {

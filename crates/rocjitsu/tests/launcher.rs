@@ -95,13 +95,25 @@ fn options_reach_the_library() {
 }
 
 #[test]
-fn a_launch_tidies_up_after_finished_ones_and_needs_no_writable_folder() {
+fn a_launch_tidies_up_after_finished_ones() {
     let runtime = tempdir().unwrap();
     for _ in 0..3 {
-        succeed(shell("true").env("ROCJITSU_RUNTIME_DIR", runtime.path()));
+        succeed(shell("test -c /dev/kfd").env("ROCJITSU_RUNTIME_DIR", runtime.path()));
     }
     assert_eq!(runtime.path().read_dir().unwrap().count(), 1);
-    succeed(shell("test -z \"$ROCJITSU_INVOCATION_DIR\"").env("ROCJITSU_RUNTIME_DIR", "/dev/null/nowhere"));
+}
+
+#[test]
+fn a_child_that_outlives_its_launch_keeps_its_gpu() {
+    let runtime = tempdir().unwrap();
+    // The child waits for the launch's own process to go, then lets a second launch tidy up.
+    let inner = r#"test -c /dev/kfd
+        (while kill -0 $$ 2>/dev/null; do sleep 0.01; done
+         "$0" -- true
+         test -c /dev/kfd && echo kept) &"#;
+    let mut outer = shell(r#""$0" -- sh -c "$1" "$0"; true"#);
+    outer.args([env!("CARGO_BIN_EXE_rocjitsu"), inner]).env("ROCJITSU_RUNTIME_DIR", runtime.path());
+    assert_eq!(succeed(&mut outer).stdout, "kept\n");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The folder that each launch owns, in which descendants can find its config.
 
-use std::fs::{self, DirBuilder};
+use std::fs::{self, DirBuilder, File};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
@@ -36,11 +36,25 @@ fn remove_finished_launches(runtime: &Path) -> io::Result<()> {
         let id = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|id| *id > 0);
         let finished =
             id.and_then(Pid::from_raw).is_some_and(|pid| test_kill_process(pid) == Err(Errno::SRCH));
-        let dir = entry.path();
-        if finished && fs::remove_file(dir.join(handoff::CONFIG_PATH_FILE)).is_ok() {
-            let _ = fs::remove_file(dir.join(CONFIG_FILE));
-            let _ = fs::remove_dir(dir);
+        if finished && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let _ = remove_launch(&entry.path());
         }
     }
     Ok(())
+}
+
+/// Fails, and so keeps the config, while a descendant that outlived the launch still uses its GPU.
+fn remove_launch(dir: &Path) -> io::Result<()> {
+    for entry in dir.read_dir()?.flatten() {
+        if entry.file_name().as_bytes().starts_with(handoff::TREE_PREFIX.as_bytes())
+            && let Ok(device) = File::open(entry.path().join("dev/kfd"))
+        {
+            device.try_lock()?;
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    if fs::remove_file(dir.join(handoff::CONFIG_PATH_FILE)).is_ok() {
+        fs::remove_file(dir.join(CONFIG_FILE))?;
+    }
+    fs::remove_dir(dir)
 }

@@ -73,7 +73,7 @@ pub fn run(options: Options) -> Result<()> {
         Some(threads) => _ = command.env(handoff::THREADS, threads.to_string()),
         None => _ = handoff::threads(&|name| std::env::var_os(name))?,
     }
-    // The variables above suffice, so a full or read-only disk does not stop the run.
+    // A program that never opens the GPU needs no folder; otherwise the library says what is wrong.
     match invocation::create(&config) {
         Ok(dir) => command.env(handoff::INVOCATION_DIR, dir),
         Err(_) => command.env_remove(handoff::INVOCATION_DIR),

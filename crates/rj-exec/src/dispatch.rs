@@ -1,10 +1,18 @@
 //! One kernel launch, shared by the threads that run it.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rj_isa::Target;
+use crate::backlog::{Backlog, Work};
+use crate::code::{KernelCode, RecentBlocks};
+use crate::entry::Entry;
+use crate::memory::{Global, RegionCache};
+use crate::wave::Code;
+use crate::workgroup::{Progress, Workgroup};
+use crate::{AddressSpace, CodeCache, Fault, LaunchError};
 
-use crate::{AddressSpace, Fault, FaultKind, LaunchError};
+/// The length of a slice, in simple steps: about a millisecond.
+const SLICE: i64 = 400_000;
 
 /// What a dispatch packet asks for.
 #[derive(Clone, Debug, Default)]
@@ -26,23 +34,13 @@ pub struct Launch {
     pub resident_waves: u32,
 }
 
-/// The translated code of one address space.
-pub struct CodeCache {
-    _target: Target,
-}
-
-impl CodeCache {
-    pub fn new(target: Target) -> Self {
-        Self { _target: target }
-    }
-
-    /// Says that code may have been overwritten or unmapped. Unchanged kernels keep their translation.
-    pub fn invalidate(&self) {}
-}
-
 /// What one thread keeps between slices.
 #[derive(Default)]
-pub struct Worker {}
+pub struct Worker {
+    recent: RecentBlocks,
+    /// The memory of a finished workgroup, for the next to use.
+    spare: Option<Box<Workgroup>>,
+}
 
 /// What a slice achieved.
 #[derive(Debug)]
@@ -59,15 +57,29 @@ pub enum Slice {
 
 pub struct Dispatch {
     launch: Launch,
+    entry: Entry,
+    code: Arc<KernelCode>,
+    memory: Arc<dyn AddressSpace>,
+    backlog: Mutex<Backlog>,
+    abandoned: AtomicBool,
+}
+
+/// What a thread did with the work that it took.
+#[derive(Default)]
+struct Report {
+    finished: u64,
+    not_begun: std::ops::Range<u64>,
+    /// The workgroup that it stopped in.
+    unfinished: Option<(Box<Workgroup>, Result<Progress, Box<Fault>>)>,
 }
 
 impl Dispatch {
-    pub fn new(
-        launch: Launch,
-        _memory: Arc<dyn AddressSpace>,
-        _code: &CodeCache,
-    ) -> Result<Self, LaunchError> {
-        Ok(Self { launch })
+    pub fn new(launch: Launch, memory: Arc<dyn AddressSpace>, code: &CodeCache) -> Result<Self, LaunchError> {
+        let entry = Entry::new(&launch, code.target(), &mut Global::new(&*memory, &mut RegionCache::new()))?;
+        let code = code.kernel(launch.kernel_object, entry.environment, &*memory);
+        let capacity = (u64::from(launch.resident_waves) / entry.waves_per_workgroup() as u64).max(1);
+        let backlog = Mutex::new(Backlog::new(count(entry.workgroups()), capacity));
+        Ok(Self { launch, entry, code, memory, backlog, abandoned: AtomicBool::new(false) })
     }
 
     pub fn launch(&self) -> &Launch {
@@ -75,25 +87,95 @@ impl Dispatch {
     }
 
     pub fn workgroups(&self) -> u64 {
-        (0..3)
-            .map(|i| u64::from(self.launch.grid[i].div_ceil(self.launch.workgroup[i].max(1).into())))
-            .product()
+        count(self.entry.workgroups())
     }
 
     /// Abandons the work that is left. The dispatch finishes, with `Ok`, as soon as running slices end.
-    pub fn cancel(&self) {}
-
-    /// Runs workgroups for about a millisecond at most.
-    pub fn run_slice(&self, _worker: &mut Worker) -> Slice {
-        let kind = FaultKind::Unsupported { what: "kernel execution".into() };
-        let pc = self.launch.kernel_object;
-        Slice::Finished(Err(Box::new(Fault {
-            kind,
-            pc,
-            instruction: None,
-            workgroup: [0; 3],
-            wave: 0,
-            lane: None,
-        })))
+    pub fn cancel(&self) {
+        self.abandoned.store(true, Ordering::Relaxed);
     }
+
+    fn backlog(&self) -> MutexGuard<'_, Backlog> {
+        self.backlog.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// Runs workgroups for about a millisecond at most. Regions are not kept beyond the slice.
+    pub fn run_slice(&self, worker: &mut Worker) -> Slice {
+        let mut regions = RegionCache::new();
+        let mut global = Global::new(&*self.memory, &mut regions);
+        let (mut fuel, mut idle_runs, mut worked) = (SLICE, 0, false);
+        let mut backlog = self.backlog();
+        loop {
+            if self.abandoned.load(Ordering::Relaxed) {
+                backlog.abandon();
+            }
+            if let Some(outcome) = backlog.take_outcome() {
+                return Slice::Finished(outcome);
+            }
+            if fuel <= 0 || idle_runs > backlog.parked() {
+                return if worked { Slice::Worked } else { Slice::Spinning };
+            }
+            let Some(work) = backlog.take() else { return Slice::Drained };
+            drop(backlog);
+            let is_fresh = matches!(work, Work::Fresh(_));
+            let report = self.run(work, worker, &mut global, &mut fuel);
+            let idle =
+                !is_fresh && matches!(report.unfinished, Some((_, Ok(Progress::Spinning { idle: true }))));
+            (idle_runs, worked) = if idle { (idle_runs + 1, worked) } else { (0, true) };
+            backlog = self.backlog();
+            self.record(report, &mut backlog);
+        }
+    }
+
+    fn run(&self, work: Work, worker: &mut Worker, global: &mut Global, fuel: &mut i64) -> Report {
+        let mut code = Code { kernel: &self.code, recent: &mut worker.recent, space: &*self.memory };
+        let (mut report, mut begun) = match work {
+            Work::Fresh(not_begun) => (Report { not_begun, ..Report::default() }, None),
+            Work::Begun(workgroup) => (Report::default(), Some(workgroup)),
+        };
+        loop {
+            let mut workgroup = match begun.take() {
+                Some(workgroup) => workgroup,
+                None if *fuel <= 0 => return report,
+                None => {
+                    let Some(number) = report.not_begun.next() else { return report };
+                    let mut workgroup = worker.spare.take().unwrap_or_default();
+                    workgroup.start(&self.entry, self.workgroup_id(number));
+                    workgroup
+                }
+            };
+            match workgroup.run(&mut code, global, fuel) {
+                Ok(Progress::Done) => {
+                    report.finished += 1;
+                    worker.spare = Some(workgroup);
+                }
+                stopped => return Report { unfinished: Some((workgroup, stopped)), ..report },
+            }
+        }
+    }
+
+    fn record(&self, report: Report, backlog: &mut Backlog) {
+        backlog.retire(report.finished);
+        backlog.park_fresh(report.not_begun);
+        match report.unfinished {
+            None => {}
+            Some((workgroup, Ok(Progress::Spinning { .. }))) => backlog.park_spinning(workgroup),
+            Some((workgroup, Ok(_))) => backlog.park_interrupted(workgroup),
+            Some((_, Err(fault))) => {
+                backlog.retire(1);
+                backlog.fail(fault);
+                self.cancel();
+            }
+        }
+    }
+
+    fn workgroup_id(&self, number: u64) -> [u32; 3] {
+        let [width, height, _] = self.entry.workgroups().map(u64::from);
+        let row = number / width;
+        [number % width, row % height, row / height].map(|id| id as u32)
+    }
+}
+
+fn count(workgroups: [u32; 3]) -> u64 {
+    workgroups.into_iter().fold(1, |product, side| product.saturating_mul(side.into()))
 }

@@ -3,18 +3,28 @@
 //! The crate starts no threads. Its caller makes a [`Dispatch`], and has any number of threads call
 //! [`Dispatch::run_slice`], each with a [`Worker`] of its own.
 
+mod backlog;
+mod code;
 mod dispatch;
+mod entry;
 mod fault;
+mod frame;
+mod lower;
+mod memory;
+mod program;
 mod region;
+mod simd;
+mod step;
+mod wave;
+mod workgroup;
 
-pub use dispatch::{CodeCache, Dispatch, Launch, Slice, Worker};
+pub use code::CodeCache;
+pub use dispatch::{Dispatch, Launch, Slice, Worker};
 pub use fault::{Access, Fault, FaultKind, LaunchError};
 pub use region::{AddressSpace, Permissions, Region};
+pub use rj_lane::{LDS_APERTURE, SCRATCH_APERTURE};
+pub use simd::VectorUnit;
 
-/// The flat addresses from here to 4 GiB above reach the workgroup's LDS.
-pub const LDS_APERTURE: u64 = 1 << 48;
-/// The flat addresses from here to 4 GiB above reach the lane's scratch memory.
-pub const SCRATCH_APERTURE: u64 = 2 << 48;
 /// The rate of the clock that `s_memrealtime` reads.
 pub const REALTIME_HZ: u64 = 100_000_000;
 

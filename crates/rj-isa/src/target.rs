@@ -75,6 +75,8 @@ pub enum Feature {
     Clusters,
     /// Buffer descriptors hold a 57-bit base and a 45-bit size.
     WideBufferDescriptors,
+    /// The per-lane offset of a global access with a scalar base is signed.
+    SignedLaneOffsets,
     /// Image and sampler instructions exist.
     Images,
     /// An instruction can end in a 64-bit literal.
@@ -136,6 +138,7 @@ const fn row(target: Target) -> Row {
         WideBufferDescriptors,
         Literal64,
         GlobalScratch,
+        SignedLaneOffsets,
     ];
     let (name, generation, version, elf_machine, lds_kib, vgpr_granule, features) = match target {
         Target::Gfx908 => ("gfx908", Gfx9, 90008, 0x30, 64, 4, CDNA1),

@@ -1,0 +1,120 @@
+//! The workgroups of a dispatch that no thread is running, and the choice of which runs next.
+//!
+//! Workgroups start in order, and only as the earlier ones finish or wait, so that few are in memory.
+//! When they wait for each other, as many become resident as the real device would hold.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+
+use crate::Fault;
+use crate::workgroup::Workgroup;
+
+/// A workgroup that runs this many slices, for each one resident, might be spinning unnoticed.
+const SLICES_BEFORE_ADMITTING: u64 = 64;
+
+pub enum Work {
+    /// Workgroups, by their number in the grid, that count as resident but have not begun.
+    Fresh(Range<u64>),
+    Begun(Box<Workgroup>),
+}
+
+pub struct Backlog {
+    /// The workgroups that have not been admitted.
+    outside: Range<u64>,
+    parked: VecDeque<Work>,
+    /// Admitted and not finished, whether parked or held by a thread.
+    resident: u64,
+    capacity: u64,
+    /// Whether some resident workgroup may be waiting for one that is outside.
+    should_admit: bool,
+    slices_without_progress: u64,
+    /// Taken by the call that reports it.
+    outcome: Option<Result<(), Box<Fault>>>,
+}
+
+impl Backlog {
+    pub fn new(workgroups: u64, capacity: u64) -> Self {
+        Self {
+            outside: 0..workgroups,
+            parked: VecDeque::new(),
+            resident: 0,
+            capacity,
+            should_admit: false,
+            slices_without_progress: 0,
+            outcome: Some(Ok(())),
+        }
+    }
+
+    pub fn take(&mut self) -> Option<Work> {
+        let should_admit = std::mem::take(&mut self.should_admit);
+        let has_fresh = matches!(self.parked.front(), Some(Work::Fresh(_)));
+        if self.parked.is_empty() || should_admit && !has_fresh {
+            // Batches spare the lock, and shrink so that the threads finish together.
+            let left = self.outside.end - self.outside.start;
+            let count = (left / 256).clamp(1, 32).min(left).min(self.capacity - self.resident);
+            if count > 0 {
+                self.resident += count;
+                self.outside.start += count;
+                self.slices_without_progress = 0;
+                return Some(Work::Fresh(self.outside.start - count..self.outside.start));
+            }
+        }
+        self.parked.pop_front()
+    }
+
+    pub fn parked(&self) -> usize {
+        self.parked.len()
+    }
+
+    pub fn retire(&mut self, count: u64) {
+        self.resident -= count;
+        if count > 0 {
+            self.slices_without_progress = 0;
+        }
+    }
+
+    pub fn park_fresh(&mut self, workgroups: Range<u64>) {
+        if !workgroups.is_empty() {
+            self.parked.push_front(Work::Fresh(workgroups));
+        }
+    }
+
+    pub fn park_spinning(&mut self, workgroup: Box<Workgroup>) {
+        self.parked.push_back(Work::Begun(workgroup));
+        self.should_admit = true;
+    }
+
+    /// Parks a workgroup whose slice ran out. It goes on next, unless it has had many slices.
+    pub fn park_interrupted(&mut self, workgroup: Box<Workgroup>) {
+        self.slices_without_progress += 1;
+        self.should_admit = self.slices_without_progress >= SLICES_BEFORE_ADMITTING * self.resident;
+        if self.slices_without_progress.is_multiple_of(SLICES_BEFORE_ADMITTING) {
+            self.parked.push_back(Work::Begun(workgroup));
+        } else {
+            self.parked.push_front(Work::Begun(workgroup));
+        }
+    }
+
+    /// Keeps the first fault.
+    pub fn fail(&mut self, fault: Box<Fault>) {
+        if let Some(outcome @ Ok(())) = &mut self.outcome {
+            *outcome = Err(fault);
+        }
+    }
+
+    /// Drops all the work that no thread holds.
+    pub fn abandon(&mut self) {
+        self.outside.start = self.outside.end;
+        for work in std::mem::take(&mut self.parked) {
+            self.resident -= match work {
+                Work::Fresh(workgroups) => workgroups.end - workgroups.start,
+                Work::Begun(_) => 1,
+            };
+        }
+    }
+
+    /// The dispatch's outcome, once, when no work is left anywhere.
+    pub fn take_outcome(&mut self) -> Option<Result<(), Box<Fault>>> {
+        self.outcome.take_if(|_| self.resident == 0 && self.outside.is_empty())
+    }
+}

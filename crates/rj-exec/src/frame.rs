@@ -1,0 +1,286 @@
+//! A wave's registers and temporaries, and unchecked access to them by steps.
+//!
+//! A frame holds the scalar registers, then a plane of lanes for each vector register, then the
+//! temporaries of the running program. A plane is one strip of 32 lanes, or two in wave64.
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::ops::{Deref, DerefMut};
+
+use rj_isa::WaveSize;
+use rj_lane::Environment;
+use rj_lane::ir::{Register, Scalar};
+
+/// The lanes that steps work on at a time.
+pub const STRIP: usize = 32;
+const STRIP_BYTES: usize = size_of::<Strip>();
+const SCALAR_STRIPS: usize = Scalar::COUNT.div_ceil(STRIP);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[repr(C, align(64))]
+pub struct Strip(pub [u32; STRIP]);
+
+impl Strip {
+    pub const ZERO: Self = Self([0; STRIP]);
+    /// Each lane's bit in a lane mask.
+    pub const BITS: Self = {
+        let (mut bits, mut lane) = ([0; STRIP], 0);
+        while lane < STRIP {
+            bits[lane] = 1 << lane;
+            lane += 1;
+        }
+        Self(bits)
+    };
+
+    /// `self`, with `other` in the lanes of `mask`.
+    #[inline(always)]
+    pub fn blend(&self, mask: u32, other: &Self) -> Self {
+        let mut blended = Self::ZERO;
+        for lane in 0..STRIP {
+            let (this, other) = (self[lane], other[lane]);
+            blended[lane] = if mask & Self::BITS[lane] == 0 { this } else { other };
+        }
+        blended
+    }
+}
+
+impl Deref for Strip {
+    type Target = [u32; STRIP];
+    #[inline(always)]
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl DerefMut for Strip {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut Self::Target {
+        &mut self.0
+    }
+}
+
+/// The place of a word or a plane: an offset into the frame or, if negative, back from the end of the
+/// program's constants. Only this module makes one. Wherever it points, a whole plane is in bounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Slot(i32);
+
+impl Slot {
+    pub fn of(register: Register, environment: &Environment) -> Self {
+        Self(match register {
+            Register::Scalar(scalar) => 4 * scalar.index(),
+            Register::Vector(index) => {
+                assert!(index < environment.vector_registers);
+                (SCALAR_STRIPS + usize::from(index) * strips_per_plane(environment.wave)) * STRIP_BYTES
+            }
+        } as i32)
+    }
+}
+
+/// Where a result goes.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Output {
+    offset: u32,
+    /// All ones if inactive lanes must keep what they hold.
+    merges: u32,
+}
+
+impl Output {
+    pub fn new(slot: Slot, merges: bool) -> Self {
+        Self {
+            offset: slot.0.try_into().expect("constants are not written"),
+            merges: u32::from(merges).wrapping_neg(),
+        }
+    }
+}
+
+fn strips_per_plane(wave: WaveSize) -> usize {
+    wave.lanes() / STRIP
+}
+
+fn register_strips(environment: &Environment) -> usize {
+    SCALAR_STRIPS + usize::from(environment.vector_registers) * strips_per_plane(environment.wave)
+}
+
+/// Hands out the slots of one program.
+pub struct Layout {
+    wave: WaveSize,
+    frame_strips: usize,
+    /// The rest of the strip that holds the latest scalar temporary.
+    spare_words: std::ops::Range<usize>,
+    /// Last strip first.
+    constants: Vec<Strip>,
+    /// The strip of `constants` that takes words, and how many it has.
+    constant_words: (usize, usize),
+}
+
+impl Layout {
+    pub fn new(environment: &Environment) -> Self {
+        Self {
+            wave: environment.wave,
+            frame_strips: register_strips(environment),
+            spare_words: 0..0,
+            constants: vec![Strip::ZERO; 2],
+            constant_words: (0, STRIP),
+        }
+    }
+
+    fn grow(&mut self, strips: usize) -> usize {
+        self.frame_strips += strips;
+        (self.frame_strips - strips) * STRIP_BYTES
+    }
+
+    pub fn temporary_plane(&mut self) -> Slot {
+        Slot(self.grow(strips_per_plane(self.wave)) as i32)
+    }
+
+    pub fn temporary_word(&mut self) -> Slot {
+        if self.spare_words.is_empty() {
+            let first = self.grow(1) / 4;
+            self.spare_words = first..first + STRIP;
+        }
+        self.spare_words.start += 1;
+        Slot(4 * (self.spare_words.start - 1) as i32)
+    }
+
+    pub fn constant_plane(&mut self, of_lane: impl Fn(usize) -> u32) -> Slot {
+        for strip in (0..strips_per_plane(self.wave)).rev() {
+            self.constants.push(Strip(std::array::from_fn(|lane| of_lane(strip * STRIP + lane))));
+        }
+        Slot(-((self.constants.len() * STRIP_BYTES) as i32))
+    }
+
+    pub fn constant_word(&mut self, value: u32) -> Slot {
+        if self.constant_words.1 == STRIP {
+            self.constant_words = (self.constants.len(), 0);
+            self.constants.push(Strip::ZERO);
+        }
+        let (strip, word) = self.constant_words;
+        self.constants[strip][word] = value;
+        self.constant_words.1 += 1;
+        Slot((4 * word) as i32 - ((strip + 1) * STRIP_BYTES) as i32)
+    }
+
+    pub fn finish(mut self) -> Extent {
+        self.constants.reverse();
+        // Two spare strips after each area keep a plane at any slot in bounds.
+        Extent { frame_strips: self.frame_strips + 2, constants: self.constants.into() }
+    }
+}
+
+/// The memory that one program's slots refer to.
+pub struct Extent {
+    frame_strips: usize,
+    constants: Box<[Strip]>,
+}
+
+/// The memory of one wave's frame.
+#[derive(Default)]
+pub struct Registers(Vec<Strip>);
+
+/// The scalar registers of a wave.
+#[derive(Clone)]
+pub struct Scalars([Strip; SCALAR_STRIPS]);
+
+impl Scalars {
+    pub const ZERO: Self = Self([Strip::ZERO; SCALAR_STRIPS]);
+
+    pub fn set(&mut self, register: Scalar, value: u32) {
+        self.0[register.index() / STRIP][register.index() % STRIP] = value;
+    }
+}
+
+impl Registers {
+    /// Sets the scalar registers, and the vector registers to `first` followed by zeros.
+    #[inline(always)]
+    pub fn reset(&mut self, scalars: &Scalars, first: &[Strip], environment: &Environment) {
+        let strips = register_strips(environment);
+        if self.0.len() < strips {
+            self.0.resize(strips, Strip::ZERO);
+        }
+        let (head, vectors) = self.0[..strips].split_at_mut(SCALAR_STRIPS);
+        head.copy_from_slice(&scalars.0);
+        vectors[..first.len()].copy_from_slice(first);
+        vectors[first.len()..].fill(Strip::ZERO);
+    }
+
+    #[inline(always)]
+    pub fn scalar(&self, register: Scalar) -> u32 {
+        self.0[register.index() / STRIP][register.index() % STRIP]
+    }
+
+    #[inline(always)]
+    pub fn set_scalar(&mut self, register: Scalar, value: u32) {
+        self.0[register.index() / STRIP][register.index() % STRIP] = value;
+    }
+
+    /// The frame for the program that `extent` belongs to. Only that program's slots may be used with it.
+    #[inline(always)]
+    pub fn frame<'a>(&'a mut self, extent: &'a Extent) -> Frame<'a> {
+        if self.0.len() < extent.frame_strips {
+            self.0.resize(extent.frame_strips, Strip::ZERO);
+        }
+        Frame {
+            base: self.0.as_mut_ptr().cast(),
+            constants_end: extent.constants.as_ptr_range().end.cast(),
+            _borrow: PhantomData,
+        }
+    }
+}
+
+/// A program's view of a wave's frame and of its own constants.
+pub struct Frame<'a> {
+    base: *mut u8,
+    constants_end: *const u8,
+    _borrow: PhantomData<&'a mut [Strip]>,
+}
+
+impl Frame<'_> {
+    #[inline(always)]
+    pub fn reborrow(&mut self) -> Frame<'_> {
+        Frame { base: self.base, constants_end: self.constants_end, _borrow: PhantomData }
+    }
+
+    #[inline(always)]
+    fn address(&self, slot: Slot) -> *const u8 {
+        let origin = std::hint::select_unpredictable(slot.0 < 0, self.constants_end, self.base.cast_const());
+        origin.wrapping_offset(slot.0 as isize)
+    }
+
+    #[inline(always)]
+    pub fn word(&self, slot: Slot) -> u32 {
+        // SAFETY: the layout put the slot, aligned, inside the extent that this frame was sized for.
+        unsafe { self.address(slot).cast::<u32>().read() }
+    }
+
+    /// The 64-bit value whose halves are in two slots.
+    #[inline(always)]
+    pub fn pair(&self, low: Slot, high: Slot) -> u64 {
+        u64::from(self.word(low)) | u64::from(self.word(high)) << 32
+    }
+
+    #[inline(always)]
+    pub fn set_word(&mut self, output: Output, value: u32) {
+        // SAFETY: as in `word`, and an output is never a constant.
+        unsafe { self.base.add(output.offset as usize).cast::<u32>().write(value) }
+    }
+
+    /// The first (0) or second (1) strip of a plane.
+    #[inline(always)]
+    pub fn strip(&self, plane: Slot, strip: usize) -> &Strip {
+        // SAFETY: two strips from any slot are in bounds, planes are aligned, and writes need `&mut self`.
+        unsafe { &*self.address(plane).cast::<Strip>().add(strip & 1) }
+    }
+
+    /// Writes a strip of a plane. `inactive` is the mask of the strip's inactive lanes.
+    #[inline(always)]
+    pub fn set_strip(&mut self, output: Output, strip: usize, value: &Strip, inactive: u32) {
+        // SAFETY: as in `strip`, and an output is never a constant.
+        let place = unsafe { &mut *self.base.add(output.offset as usize).cast::<Strip>().add(strip & 1) };
+        let kept = output.merges & inactive;
+        if kept == 0 {
+            *place = *value;
+        } else {
+            *place = value.blend(kept, place);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! Turns a block of lane IR into a program of steps.
+//!
+//! [`plan`] splits values into 32-bit parts and lists the work. [`allocate`] gives each part a slot, and
+//! computes a register's new value straight into the register wherever that is safe.
+
+mod allocate;
+mod plan;
+
+use rj_lane::Environment;
+use rj_lane::ir::Block;
+
+use crate::VectorUnit;
+use crate::program::Program;
+use crate::step::{Detail, Operands, Step, arithmetic, cross_lane, helper, transfer};
+use allocate::Allocation;
+use plan::{Action, Plan, Task};
+
+pub fn lower(block: Block, environment: &Environment, unit: VectorUnit) -> Program {
+    let mut plan = Plan::new(&block, environment.wave);
+    let mut allocation = Allocation::new(&mut plan, environment);
+    let steps = plan.tasks.iter().map(|task| step(task, &mut allocation, unit)).collect();
+    let exit_value = plan.exit.map(|part| allocation.input(part));
+    let address_of = |task: &Task| block.instructions[task.instruction as usize];
+    Program {
+        step_addresses: plan.tasks.iter().map(address_of).collect(),
+        cost: 4 + plan.tasks.iter().map(|task| task.action.cost()).sum::<i64>(),
+        steps,
+        exit_value,
+        extent: allocation.finish(),
+        last_address: *block.instructions.last().expect("a block has an instruction"),
+        exit: block.exit,
+    }
+}
+
+fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
+    let operands = Operands {
+        inputs: task.inputs.iter().map(|&part| allocation.input(part)).collect(),
+        outputs: task.outputs.iter().map(|&result| allocation.output(result)).collect(),
+    };
+    let routine = match &task.action {
+        Action::Pure { op, uniform } => arithmetic::routine(*op, *uniform, unit),
+        Action::Broadcast => unit.routine::<cross_lane::Broadcast>(),
+        Action::ReadLane => unit.scalar_routine::<cross_lane::ReadLane>(),
+        Action::Permute => unit.routine::<cross_lane::Permute>(),
+        Action::Memory { access, uniform } => transfer::routine(access, *uniform, unit),
+        Action::Helper(_) => unit.routine::<helper::RunHelper>(),
+    };
+    let mut step = Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None };
+    match &task.action {
+        Action::Memory { access, .. } => step.detail = Some(Box::new(Detail::Memory(*access, operands))),
+        Action::Helper(helper) => step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands))),
+        _ => {
+            step.inputs[..operands.inputs.len()].copy_from_slice(&operands.inputs);
+            step.outputs[..operands.outputs.len()].copy_from_slice(&operands.outputs);
+        }
+    }
+    step
+}

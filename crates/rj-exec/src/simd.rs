@@ -1,0 +1,201 @@
+//! Compiles each step for every kind of vector unit, and picks one at run time.
+//!
+//! Steps are plain loops over lanes, which the compiler vectorises for the features enabled here. The
+//! few things that it does badly are methods of [`Simd`].
+#![allow(unsafe_code)]
+
+use std::fmt;
+
+use crate::frame::{Frame, STRIP, Strip};
+use crate::step::{Context, Kernel, Outcome, Step};
+
+/// A way to run the lanes of a wave. All give the same results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum VectorUnit {
+    Portable,
+    Avx2,
+    Avx512,
+}
+
+impl VectorUnit {
+    /// Those that this host has, best last.
+    pub fn available() -> Vec<Self> {
+        [Self::Portable, Self::Avx2, Self::Avx512].into_iter().filter(|unit| unit.is_available()).collect()
+    }
+
+    pub fn best() -> Self {
+        Self::available().pop().unwrap_or(Self::Portable)
+    }
+
+    fn is_available(self) -> bool {
+        #[cfg(target_arch = "x86_64")]
+        match self {
+            Self::Portable => true,
+            Self::Avx2 => x86::has_avx2(),
+            Self::Avx512 => x86::has_avx2() && x86::has_avx512(),
+        }
+        #[cfg(not(target_arch = "x86_64"))]
+        matches!(self, Self::Portable)
+    }
+
+    /// The code of a step. A unit that the host lacks gets the portable code.
+    pub(crate) fn routine<K: Kernel>(self) -> Routine {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 if self.is_available() => Routine(x86::avx2::<K>),
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx512 if self.is_available() => Routine(x86::avx512::<K>),
+            _ => Routine::portable::<K>(),
+        }
+    }
+
+    /// As [`Self::routine`], for a step that has no use for the widest registers.
+    pub(crate) fn scalar_routine<K: Kernel>(self) -> Routine {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2 | Self::Avx512 if self.is_available() => Routine(x86::avx2::<K>),
+            _ => Routine::portable::<K>(),
+        }
+    }
+}
+
+impl fmt::Display for VectorUnit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Portable => "portable",
+            Self::Avx2 => "avx2",
+            Self::Avx512 => "avx512",
+        })
+    }
+}
+
+/// A step's code, which this host can run.
+#[derive(Clone, Copy)]
+pub(crate) struct Routine(unsafe fn(&Step, Frame, &mut Context) -> Outcome);
+
+impl Routine {
+    fn portable<K: Kernel>() -> Self {
+        Self(K::run::<Portable>)
+    }
+
+    #[inline(always)]
+    pub fn call(self, step: &Step, frame: Frame, context: &mut Context) -> Outcome {
+        // SAFETY: a routine is only made for features that the host was found to have.
+        unsafe { (self.0)(step, frame, context) }
+    }
+}
+
+/// Operations that have a faster form than the compiler finds. The portable ones define them.
+pub(crate) trait Simd {
+    /// The top bit of each lane, as a lane mask.
+    #[inline(always)]
+    fn top_bits(strip: &Strip) -> u32 {
+        let mut mask = 0;
+        for lane in 0..STRIP {
+            mask |= (strip[lane] as i32 >> 31) as u32 & Strip::BITS[lane];
+        }
+        mask
+    }
+
+    /// Turns four dwords of each lane into a strip for each dword.
+    #[inline(always)]
+    fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
+        for lane in 0..STRIP {
+            let row = row(lane);
+            for dword in 0..4 {
+                strips[dword][lane] = row[dword];
+            }
+        }
+    }
+}
+
+struct Portable;
+
+impl Simd for Portable {}
+
+#[cfg(target_arch = "x86_64")]
+mod x86 {
+    use std::arch::x86_64::*;
+    use std::mem::transmute;
+
+    use super::*;
+
+    macro_rules! unit {
+        ($run:ident, $has:ident, $features:literal, $($feature:tt),*) => {
+            pub fn $has() -> bool {
+                $(is_x86_feature_detected!($feature))&&*
+            }
+
+            #[target_feature(enable = $features)]
+            pub fn $run<K: Kernel>(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
+                K::run::<Avx>(step, frame, context)
+            }
+        };
+    }
+    unit!(
+        avx2,
+        has_avx2,
+        "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c",
+        "avx2",
+        "fma",
+        "bmi1",
+        "bmi2",
+        "lzcnt",
+        "popcnt",
+        "f16c"
+    );
+    unit!(
+        avx512,
+        has_avx512,
+        "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512cd",
+        "avx512f",
+        "avx512vl",
+        "avx512bw",
+        "avx512dq",
+        "avx512cd"
+    );
+
+    /// Only the two functions above name this type, so its methods run only where AVX2 exists.
+    struct Avx;
+
+    impl Simd for Avx {
+        #[inline(always)]
+        fn top_bits(strip: &Strip) -> u32 {
+            // SAFETY: the host has AVX2, and the types are plain data of one size.
+            unsafe {
+                let [a, b, c, d] = transmute::<Strip, [__m256i; 4]>(*strip);
+                let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
+                let ordered = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
+                _mm256_movemask_epi8(ordered) as u32
+            }
+        }
+
+        #[inline(always)]
+        fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
+            for first in (0..STRIP).step_by(8) {
+                // SAFETY: as above.
+                let columns = unsafe {
+                    let mut rows = [_mm256_setzero_si256(); 4];
+                    for (i, pair) in rows.iter_mut().enumerate() {
+                        let [low, high] =
+                            transmute::<[[u32; 4]; 2], [__m128i; 2]>([row(first + i), row(first + i + 4)]);
+                        *pair = _mm256_set_m128i(high, low);
+                    }
+                    let (a, b) =
+                        (_mm256_unpacklo_epi32(rows[0], rows[1]), _mm256_unpacklo_epi32(rows[2], rows[3]));
+                    let (c, d) =
+                        (_mm256_unpackhi_epi32(rows[0], rows[1]), _mm256_unpackhi_epi32(rows[2], rows[3]));
+                    transmute::<[__m256i; 4], [[u32; 8]; 4]>([
+                        _mm256_unpacklo_epi64(a, b),
+                        _mm256_unpackhi_epi64(a, b),
+                        _mm256_unpacklo_epi64(c, d),
+                        _mm256_unpackhi_epi64(c, d),
+                    ])
+                };
+                for dword in 0..4 {
+                    strips[dword][first..first + 8].copy_from_slice(&columns[dword]);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,75 @@
+//! Steps: the interpreter's unit of work, one IR operation over a whole wave.
+
+pub mod arithmetic;
+pub mod cross_lane;
+pub mod helper;
+pub mod transfer;
+
+use rj_lane::ir::{Access, Helper};
+use rj_lane::{Environment, buffer};
+use smallvec::SmallVec;
+
+use crate::FaultKind;
+use crate::frame::{Frame, Output, Slot};
+use crate::memory::Memory;
+use crate::simd::{Routine, Simd};
+use crate::wave::Polling;
+use crate::workgroup::Barrier;
+
+/// A step went wrong, in this lane if it was one lane's doing.
+pub struct StepFault {
+    pub kind: FaultKind,
+    pub lane: Option<u32>,
+}
+
+pub type Outcome = Result<(), Box<StepFault>>;
+
+/// The code of one kind of step.
+pub trait Kernel {
+    /// Must be `#[inline(always)]`, as must all that it calls on its fast path, so that it is compiled
+    /// with the features of its caller. An output may share its slot with an input.
+    fn run<S: Simd>(step: &Step, frame: Frame, context: &mut Context) -> Outcome;
+}
+
+pub struct Step {
+    pub routine: Routine,
+    /// Two slots for each argument: the halves of a 64-bit value or lane mask, or one slot twice.
+    pub inputs: [Slot; 8],
+    pub outputs: [Output; 2],
+    pub detail: Option<Box<Detail>>,
+}
+
+/// What does not fit in a step.
+pub enum Detail {
+    Memory(Access, Operands),
+    Helper(Helper, Operands),
+}
+
+/// Slots for any number of 32-bit inputs and outputs.
+pub struct Operands {
+    pub inputs: SmallVec<[Slot; 14]>,
+    pub outputs: SmallVec<[Output; 4]>,
+}
+
+/// Everything besides its frame that a wave's steps can reach.
+pub struct Context<'a> {
+    /// The strips in a plane.
+    pub strips: usize,
+    /// For each strip, the mask of the lanes that were inactive when the block began.
+    pub inactive: [u32; 2],
+    pub environment: Environment,
+    pub buffers: buffer::Layout,
+    pub memory: Memory<'a>,
+    pub polling: &'a mut Polling,
+    pub barrier: &'a mut Barrier,
+    /// The wave's index in its workgroup.
+    pub wave: usize,
+}
+
+impl Step {
+    /// A number that tells steps apart, for small caches.
+    #[inline(always)]
+    pub fn key(&self) -> usize {
+        std::ptr::from_ref(self).addr() / size_of::<Self>()
+    }
+}

@@ -1,0 +1,131 @@
+//! One wave, run block by block until it must let another have its turn.
+
+use rj_lane::Mode;
+use rj_lane::ir::{Exit, Pause, Scalar, Stop};
+
+use crate::code::{KernelCode, RecentBlocks};
+use crate::frame::Registers;
+use crate::memory::Scratch;
+use crate::step::{Context, StepFault};
+use crate::{Access, AddressSpace, FaultKind};
+
+/// How many simple steps a wave may run while others in its workgroup wait: some tens of microseconds.
+const TURN: i64 = 16 * 1024;
+
+#[derive(Default)]
+pub struct Wave {
+    pub pc: u64,
+    pub registers: Registers,
+    pub scratch: Scratch,
+    pub polling: Polling,
+}
+
+/// Notices a wave that keeps looking at the same value, as one that waits for another does.
+///
+/// This is only a hint to let others run sooner. A wave that spins in a way that it misses still loses
+/// its turn after a while.
+#[derive(Default)]
+pub struct Polling {
+    /// The last address and value, mixed, that each of a few steps saw.
+    seen: [u32; 8],
+    repeats: u32,
+    saw_change: bool,
+}
+
+impl Polling {
+    const PATIENCE: u32 = 8;
+
+    #[inline(always)]
+    pub fn observe(&mut self, key: usize, address: u32, value: u32) {
+        let sight = address.wrapping_mul(0x9e37_79b9) ^ value;
+        if std::mem::replace(&mut self.seen[key % 8], sight) == sight {
+            self.repeats += 1;
+        } else {
+            self.saw_change = true;
+        }
+    }
+
+    /// Whether the wave has seen something new since this was last asked.
+    pub fn take_change(&mut self) -> bool {
+        std::mem::take(&mut self.saw_change)
+    }
+}
+
+/// Why a wave's turn is over.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Yield {
+    Ended,
+    AtBarrier,
+    Spinning,
+    OutOfTime,
+}
+
+/// What a wave needs to find its code.
+pub struct Code<'a> {
+    pub kernel: &'a KernelCode,
+    pub recent: &'a mut RecentBlocks,
+    pub space: &'a dyn AddressSpace,
+}
+
+/// A fault, with the address of its instruction.
+pub type WaveFault = (u64, Box<StepFault>);
+
+/// Runs a wave from `pc`, and takes what that costs out of `fuel`.
+#[inline(always)]
+pub fn run(
+    pc: &mut u64,
+    registers: &mut Registers,
+    code: &mut Code,
+    context: &mut Context,
+    fuel: &mut i64,
+) -> Result<Yield, WaveFault> {
+    let mut left = TURN;
+    let reason = loop {
+        let mode = Mode(registers.scalar(Scalar::MODE));
+        context.inactive = [!registers.scalar(Scalar::EXEC_LO), !registers.scalar(Scalar::EXEC_HI)];
+        let program =
+            code.recent.find(code.kernel, *pc, mode, code.space).map_err(|kind| fault(*pc, kind))?;
+        let value = program.run(registers, context)?;
+        left -= program.cost;
+        match program.exit {
+            Exit::Branch { nonzero, zero, .. } => *pc = if value != 0 { nonzero } else { zero },
+            Exit::Jump(target) => *pc = target,
+            Exit::Indirect(_) => *pc = value & !3,
+            Exit::Pause { pause: Pause::Sleep, next } => {
+                *pc = next;
+                context.polling.repeats += Polling::PATIENCE / 2;
+            }
+            Exit::Pause { pause: Pause::Barrier, next } => {
+                *pc = next;
+                if context.barrier.wait(context.wave) {
+                    break Yield::AtBarrier;
+                }
+            }
+            Exit::End => break Yield::Ended,
+            Exit::Stop(ref stop) => {
+                return Err(fault(program.last_address, stop_kind(stop, program.last_address)));
+            }
+        }
+        if context.polling.repeats >= Polling::PATIENCE || left <= 0 {
+            context.polling.repeats = 0;
+            break if left <= 0 { Yield::OutOfTime } else { Yield::Spinning };
+        }
+    };
+    *fuel -= TURN - left;
+    Ok(reason)
+}
+
+#[cold]
+fn fault(pc: u64, kind: FaultKind) -> WaveFault {
+    (pc, Box::new(StepFault { kind, lane: None }))
+}
+
+#[cold]
+fn stop_kind(stop: &Stop, address: u64) -> FaultKind {
+    match stop {
+        Stop::Trap(id) => FaultKind::Trap { id: *id },
+        Stop::Illegal(word) => FaultKind::IllegalInstruction { word: *word },
+        Stop::Truncated => FaultKind::Unmapped { access: Access::Fetch, address: address + 4 },
+        Stop::Unsupported(what) => FaultKind::Unsupported { what: what.clone() },
+    }
+}

@@ -1,0 +1,171 @@
+//! A workgroup, whose waves take turns on one thread.
+
+use rj_lane::buffer;
+
+use crate::entry::Entry;
+use crate::frame::STRIP;
+use crate::memory::{Global, Memory, set_bits};
+use crate::step::{Context, StepFault};
+use crate::wave::{self, Code, Polling, Wave, Yield};
+use crate::{Fault, FaultKind};
+
+/// The workgroup's barrier. Each field has a bit for each wave.
+#[derive(Default)]
+pub struct Barrier {
+    /// The waves that have not ended.
+    members: u32,
+    signalled: u32,
+    /// Those whose signal has been answered, and that have not waited since.
+    released: u32,
+    waiting: u32,
+}
+
+impl Barrier {
+    /// Returns whether the wave is the first to arrive.
+    #[inline(always)]
+    pub fn signal(&mut self, wave: usize) -> bool {
+        let is_first = self.signalled == 0;
+        self.signalled |= 1 << wave;
+        self.release_if_complete();
+        is_first
+    }
+
+    /// Returns whether the wave must stop.
+    #[inline(always)]
+    pub fn wait(&mut self, wave: usize) -> bool {
+        // A lone wave needs no barrier, and compilers may leave its signal out.
+        let must_stop = self.released & 1 << wave == 0 && self.members != 1 << wave;
+        self.released &= !(1 << wave);
+        self.waiting |= u32::from(must_stop) << wave;
+        must_stop
+    }
+
+    fn leave(&mut self, wave: usize) {
+        self.members &= !(1 << wave);
+        self.release_if_complete();
+    }
+
+    #[inline(always)]
+    fn release_if_complete(&mut self) {
+        if self.members & !self.signalled == 0 {
+            self.released |= self.signalled & !self.waiting;
+            (self.signalled, self.waiting) = (0, 0);
+        }
+    }
+
+    fn runnable(&self) -> u32 {
+        self.members & !self.waiting
+    }
+}
+
+/// How a workgroup's time on a thread ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Progress {
+    Done,
+    /// Its waves wait for something outside it. `idle` says that they saw nothing new.
+    Spinning {
+        idle: bool,
+    },
+    OutOfTime,
+}
+
+#[derive(Default)]
+pub struct Workgroup {
+    id: [u32; 3],
+    /// There may be more than are in use, left from an earlier workgroup.
+    waves: Vec<Wave>,
+    lds: Vec<u8>,
+    barrier: Barrier,
+    /// The waves that have not had their turn in this round.
+    round: u32,
+}
+
+impl Workgroup {
+    /// Becomes a new workgroup. Registers and memory start as zeros, so that no result depends on which
+    /// workgroup was here before.
+    pub fn start(&mut self, entry: &Entry, id: [u32; 3]) {
+        let items = entry.work_items(id);
+        let count = items.waves();
+        if self.waves.len() < count {
+            self.waves.resize_with(count, Wave::default);
+        }
+        for (index, wave) in self.waves[..count].iter_mut().enumerate() {
+            (wave.pc, wave.polling) = (entry.address, Polling::default());
+            entry.initialise(&mut wave.registers, id, &items, index);
+            wave.scratch.reset(entry.scratch_bytes, entry.environment.wave.lanes() as u32);
+        }
+        self.lds.clear();
+        self.lds.resize(entry.lds_bytes as usize, 0);
+        self.barrier = Barrier { members: u32::MAX >> (32 - count), ..Barrier::default() };
+        (self.id, self.round) = (id, 0);
+    }
+
+    pub fn run(
+        &mut self,
+        code: &mut Code,
+        global: &mut Global,
+        fuel: &mut i64,
+    ) -> Result<Progress, Box<Fault>> {
+        let environment = code.kernel.environment;
+        let buffers = buffer::Layout::of(environment.target);
+        let (mut spins, mut idle) = (0, true);
+        while self.barrier.members != 0 {
+            if *fuel <= 0 {
+                return Ok(Progress::OutOfTime);
+            }
+            if self.round == 0 {
+                // One round of spinning may just be a wait for a wave later in the round.
+                if spins > self.barrier.members.count_ones() {
+                    return Ok(Progress::Spinning { idle });
+                }
+                self.round = self.barrier.runnable();
+            }
+            let Some(index) = set_bits(self.round).next() else {
+                let index = self.barrier.members.trailing_zeros() as usize;
+                let deadlock = StepFault { kind: FaultKind::Deadlock, lane: None };
+                return Err(self.describe(index, self.waves[index].pc - 4, deadlock, 0, code));
+            };
+            self.round &= !(1 << index);
+            let Wave { pc, registers, scratch, polling } = &mut self.waves[index];
+            let mut context = Context {
+                strips: environment.wave.lanes() / STRIP,
+                inactive: [0; 2],
+                environment,
+                buffers,
+                memory: Memory { global: global.reborrow(), lds: &mut self.lds, scratch },
+                polling,
+                barrier: &mut self.barrier,
+                wave: index,
+            };
+            match wave::run(pc, registers, code, &mut context, fuel) {
+                Ok(Yield::AtBarrier) => {}
+                Ok(Yield::Ended) => {
+                    self.barrier.leave(index);
+                    idle = false;
+                }
+                Ok(Yield::OutOfTime) => (spins, idle) = (0, false),
+                Ok(Yield::Spinning) => {
+                    spins += 1;
+                    idle &= !polling.take_change();
+                }
+                Err((pc, fault)) => {
+                    let exec = !(u64::from(context.inactive[0]) | u64::from(context.inactive[1]) << 32);
+                    return Err(self.describe(index, pc, *fault, exec & environment.wave.all_lanes(), code));
+                }
+            }
+        }
+        Ok(Progress::Done)
+    }
+
+    #[cold]
+    fn describe(&self, wave: usize, pc: u64, fault: StepFault, exec: u64, code: &Code) -> Box<Fault> {
+        Box::new(Fault {
+            kind: fault.kind,
+            pc,
+            instruction: code.kernel.disassemble(pc, code.space),
+            workgroup: self.id,
+            wave: wave as u32,
+            lane: fault.lane.or((exec != 0).then(|| exec.trailing_zeros())),
+        })
+    }
+}

@@ -1,0 +1,38 @@
+//! What each instruction means, by family. A rule serves every target and encoding that has the name.
+
+mod bits;
+mod compare;
+mod control;
+mod convert;
+mod cross_lane;
+mod dot;
+mod float;
+mod hardware_registers;
+mod integer;
+mod lds;
+mod memory;
+mod moves;
+mod transfer;
+
+use super::table::Table;
+
+pub(super) fn table() -> Table {
+    let mut table = Table::default();
+    for add_rules in [
+        bits::rules,
+        compare::rules,
+        control::rules,
+        convert::rules,
+        cross_lane::rules,
+        dot::rules,
+        float::rules,
+        hardware_registers::rules,
+        integer::rules,
+        lds::rules,
+        memory::rules,
+        moves::rules,
+    ] {
+        add_rules(&mut table);
+    }
+    table
+}

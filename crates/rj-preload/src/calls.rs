@@ -28,6 +28,24 @@ static ON_LOAD: extern "C" fn() = {
     on_load
 };
 
+/// The exported names can be overridden in their turn, so the handlers have names of their own.
+macro_rules! export {
+    ($($name:ident = $handler:ident($($argument:ident: $type:ty),*) -> $result:ty;)*) => {$(
+        #[unsafe(no_mangle)]
+        pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
+            // SAFETY: the caller's arguments.
+            unsafe { $handler($($argument),*) }
+        }
+    )*};
+}
+
+export! {
+    ioctl = on_ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int;
+    mmap = on_mmap(at: *mut c_void, len: size_t, prot: c_int, flags: c_int, fd: c_int, from: off_t) -> *mut c_void;
+    mmap64 = on_mmap(at: *mut c_void, len: size_t, prot: c_int, flags: c_int, fd: c_int, from: off_t) -> *mut c_void;
+    munmap = on_munmap(address: *mut c_void, len: size_t) -> c_int;
+}
+
 fn or_errno<T>(result: Result<T, Errno>, failure: T) -> T {
     result.unwrap_or_else(|errno| {
         set_errno(errno.raw_os_error());
@@ -35,8 +53,7 @@ fn or_errno<T>(result: Result<T, Errno>, failure: T) -> T {
     })
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
+pub unsafe extern "C" fn on_ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     // It may have been sign-extended.
     let code = request as u32;
     match Kfd::might_answer(code).then(|| driver::behind(fd)).flatten() {
@@ -79,8 +96,7 @@ unsafe fn next_munmap(address: *mut c_void, len: size_t) -> c_int {
     unsafe { next!(munmap: unsafe extern "C" fn(*mut c_void, size_t) -> c_int, -1)(address, len) }
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn mmap(
+pub unsafe extern "C" fn on_mmap(
     address: *mut c_void,
     len: size_t,
     protection: c_int,
@@ -117,21 +133,7 @@ pub unsafe extern "C" fn mmap(
     or_errno(replaced.map(|()| unsafe { next_mmap(address, len, protection, flags, fd, offset) }), MAP_FAILED)
 }
 
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn mmap64(
-    address: *mut c_void,
-    len: size_t,
-    protection: c_int,
-    flags: c_int,
-    fd: c_int,
-    offset: off_t,
-) -> *mut c_void {
-    // SAFETY: the two are the same on a 64-bit host.
-    unsafe { mmap(address, len, protection, flags, fd, offset) }
-}
-
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn munmap(address: *mut c_void, len: size_t) -> c_int {
+pub unsafe extern "C" fn on_munmap(address: *mut c_void, len: size_t) -> c_int {
     // SAFETY: the caller's arguments.
     unsafe {
         if !LOADED.load(Ordering::Acquire) {

@@ -10,6 +10,8 @@
 
 mod calls;
 mod driver;
+#[cfg(target_arch = "x86_64")]
+mod lookups;
 mod next;
 mod once;
 mod paths;

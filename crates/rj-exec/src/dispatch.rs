@@ -32,6 +32,16 @@ pub struct Launch {
     pub dispatch_id: u64,
     /// How many waves the real device holds at once.
     pub resident_waves: u32,
+    /// Stands in for the descriptor in memory. `kernel_object` is then the first instruction.
+    pub registers: Option<Box<LaunchRegisters>>,
+}
+
+/// What a program has written to the compute registers itself, as it does on a PM4 queue.
+#[derive(Clone, Debug)]
+pub struct LaunchRegisters {
+    pub descriptor: rj_code::KernelDescriptor,
+    /// The descriptor says how many of them waves get.
+    pub user_sgprs: [u32; 16],
 }
 
 /// What one thread keeps between slices.
@@ -115,7 +125,7 @@ impl Dispatch {
             if fuel <= 0 || idle_runs > backlog.parked() {
                 return if worked { Slice::Worked } else { Slice::Spinning };
             }
-            let Some(work) = backlog.take() else { return Slice::Drained };
+            let Some(work) = backlog.take() else { return if worked { Slice::Worked } else { Slice::Drained } };
             drop(backlog);
             let is_fresh = matches!(work, Work::Fresh(_));
             let report = self.run(work, worker, &mut global, &mut fuel);

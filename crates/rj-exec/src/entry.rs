@@ -65,11 +65,16 @@ impl Entry {
         if !(1..=MAX_WORK_ITEMS.into()).contains(&full_size.map(u64::from).iter().product::<u64>()) {
             return Err(LaunchError::WorkgroupSize(launch.workgroup));
         }
-        let mut bytes = [0; KernelDescriptor::SIZE];
-        memory
-            .read(launch.kernel_object, &mut bytes)
-            .or(Err(LaunchError::UnmappedDescriptor(launch.kernel_object)))?;
-        let descriptor = KernelDescriptor::from_bytes(&bytes);
+        let descriptor = match &launch.registers {
+            Some(registers) => registers.descriptor,
+            None => {
+                let mut bytes = [0; KernelDescriptor::SIZE];
+                memory
+                    .read(launch.kernel_object, &mut bytes)
+                    .or(Err(LaunchError::UnmappedDescriptor(launch.kernel_object)))?;
+                KernelDescriptor::from_bytes(&bytes)
+            }
+        };
         let address = launch.kernel_object.wrapping_add_signed(descriptor.entry_offset());
         if !address.is_multiple_of(4) {
             return Err(LaunchError::Descriptor(format!("its entry point {address:#x} is not aligned")));
@@ -101,6 +106,11 @@ impl Entry {
         entry.scalars.set(Scalar::MODE, descriptor.initial_mode(target));
         for (first, kind) in descriptor.initial_sgprs(target) {
             entry.set_initial_sgprs(first as u8, kind, launch, memory)?;
+        }
+        if let Some(registers) = &launch.registers {
+            for (register, &word) in (0..descriptor.user_sgpr_count(target) as u8).zip(&registers.user_sgprs) {
+                entry.scalars.set(Scalar::sgpr(register), word);
+            }
         }
         Ok(entry)
     }

@@ -19,7 +19,7 @@ mod wave;
 mod workgroup;
 
 pub use code::CodeCache;
-pub use dispatch::{Dispatch, Launch, Slice, Worker};
+pub use dispatch::{Dispatch, Launch, LaunchRegisters, Slice, Worker};
 pub use fault::{Access, Fault, FaultKind, LaunchError};
 pub use region::{AddressSpace, Permissions, Region};
 pub use rj_lane::{LDS_APERTURE, SCRATCH_APERTURE};

@@ -48,7 +48,7 @@ impl Gate {
         self.when(|state| !state.closed).closed = true;
         drop(self.when(|state| state.inside == 0));
         let result = change();
-        self.next_generation();
+        self.generation.fetch_add(1, Ordering::AcqRel);
         lock(&self.state).closed = false;
         self.changed.notify_all();
         result
@@ -56,10 +56,6 @@ impl Gate {
 
     pub fn generation(&self) -> u64 {
         self.generation.load(Ordering::Acquire)
-    }
-
-    pub fn next_generation(&self) {
-        self.generation.fetch_add(1, Ordering::AcqRel);
     }
 
     fn when(&self, ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {

@@ -79,6 +79,9 @@ impl Gpu {
     }
 
     fn entry(&self, launch: &Launch) -> Option<u64> {
+        if launch.registers.is_some() {
+            return Some(launch.kernel_object);
+        }
         let descriptor = KernelDescriptor::from_bytes(&self.memory().read(launch.kernel_object).ok()?);
         Some(launch.kernel_object.wrapping_add_signed(descriptor.entry_offset()))
     }

@@ -3,7 +3,7 @@
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use rj_exec::{Access, AddressSpace, FaultKind};
+use rj_exec::{Access, FaultKind};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use super::Memory;
@@ -29,7 +29,7 @@ impl Memory {
         while done < len {
             let address = address.wrapping_add(done);
             let unmapped = || BadAccess(FaultKind::Unmapped { access, address });
-            let region = self.region(address).ok_or_else(unmapped)?;
+            let region = self.translate(address, super::host::area).ok_or_else(unmapped)?;
             if access != Access::Load && !region.permissions().write {
                 return Err(BadAccess(FaultKind::ReadOnly { access, address }));
             }

@@ -9,7 +9,7 @@ use std::os::fd::AsRawFd;
 use rustix::fs::{Mode, OFlags};
 
 /// One line of `/proc/self/maps`.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone)]
 pub(crate) struct Area {
     pub range: Range<u64>,
     pub readable: bool,

@@ -8,7 +8,6 @@ mod host;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use rangemap::RangeMap;
@@ -71,8 +70,8 @@ pub(crate) enum Landmark {
 /// A page table.
 pub struct Memory {
     table: Mutex<Table>,
-    /// Workers may have cached a region of volatile memory.
-    volatile_in_use: AtomicBool,
+    /// What Linux has said about volatile memory since the last dispatch began. Asking can be slow.
+    checked: Mutex<Vec<host::Area>>,
     gate: Arc<Gate>,
     pub(crate) code: CodeCache,
     pub(crate) driver: Option<Arc<dyn Driver>>,
@@ -80,7 +79,7 @@ pub struct Memory {
 
 impl Memory {
     pub(crate) fn new(gate: Arc<Gate>, code: CodeCache, driver: Option<Arc<dyn Driver>>) -> Self {
-        Self { table: Mutex::default(), volatile_in_use: false.into(), gate, code, driver }
+        Self { table: Mutex::default(), checked: Mutex::default(), gate, code, driver }
     }
 
     /// Maps `buffer` from `offset` on. Returns false if it is too short, or `range` is empty or taken.
@@ -179,11 +178,36 @@ impl Memory {
         self.gate.closed(|| ());
     }
 
-    /// Has workers check again that the volatile memory they know is still there.
+    /// Has waves check again that the volatile memory they use is still there.
     pub(crate) fn revalidate(&self) {
-        if self.volatile_in_use.swap(false, Ordering::AcqRel) {
-            self.gate.next_generation();
+        lock(&self.checked).clear();
+    }
+
+    fn checked_area(&self, host: u64) -> Option<host::Area> {
+        let mut checked = lock(&self.checked);
+        checked.iter().find(|area| area.range.contains(&host)).cloned().or_else(|| {
+            let area = host::area(host).filter(|area| area.readable)?;
+            checked.push(area.clone());
+            Some(area)
+        })
+    }
+
+    fn translate(&self, address: u64, area: impl FnOnce(u64) -> Option<host::Area>) -> Option<Region> {
+        let (mut range, mapping) = lock(&self.table).find(address)?;
+        let mut permissions = mapping.permissions;
+        if mapping.volatile {
+            crate::os_signals::catch_host_faults();
+            let host = mapping.host_of(address);
+            let area = area(host).filter(|area| area.readable)?;
+            range.start = range.start.max(address.saturating_sub(host - area.range.start));
+            range.end = range.end.min(address.saturating_add(area.range.end - host));
+            permissions.write &= area.writable;
         }
+        let host = with_exposed_provenance_mut(mapping.host_of(range.start) as usize);
+        let owner = mapping.buffer.map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
+        // SAFETY: regions are used only inside the gate, and within one generation; memory moves or goes only
+        // while the gate is closed. A thread that loses volatile memory under it stops in `os_signals`.
+        Some(unsafe { Region::new(range.start, range.end - range.start, host, permissions, owner) })
     }
 
     /// The GPU address at which the program's own memory at `host` is mapped.
@@ -261,22 +285,7 @@ impl Table {
 
 impl AddressSpace for Memory {
     fn region(&self, address: u64) -> Option<Region> {
-        let (mut range, mapping) = lock(&self.table).find(address)?;
-        let mut permissions = mapping.permissions;
-        if mapping.volatile {
-            crate::os_signals::catch_host_faults();
-            self.volatile_in_use.store(true, Ordering::Release);
-            let host = mapping.host_of(address);
-            let area = host::area(host).filter(|area| area.readable)?;
-            range.start = range.start.max(address.saturating_sub(host - area.range.start));
-            range.end = range.end.min(address.saturating_add(area.range.end - host));
-            permissions.write &= area.writable;
-        }
-        let host = with_exposed_provenance_mut(mapping.host_of(range.start) as usize);
-        let owner = mapping.buffer.map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
-        // SAFETY: regions are used only inside the gate, and within one generation; memory moves or goes only
-        // while the gate is closed. A thread that loses volatile memory under it stops in `os_signals`.
-        Some(unsafe { Region::new(range.start, range.end - range.start, host, permissions, owner) })
+        self.translate(address, |host| self.checked_area(host))
     }
 
     fn generation(&self) -> u64 {

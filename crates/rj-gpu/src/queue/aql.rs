@@ -136,7 +136,6 @@ impl AqlRing {
         if packet.grid.contains(&0) {
             return Ok(Pending::Nothing);
         }
-        #[allow(clippy::needless_update)]
         let launch = Launch {
             kernel_object: packet.kernel_object,
             kernarg_address: packet.kernarg_address,

@@ -1,6 +1,7 @@
 //! Rings of packets that the program fills and the device drains.
 
 mod aql;
+mod compute_registers;
 mod pm4;
 mod sdma;
 mod stream;

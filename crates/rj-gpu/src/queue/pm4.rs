@@ -3,11 +3,13 @@
 use rj_exec::{AddressSpace, realtime};
 use rj_isa::Generation;
 
+use super::compute_registers::ComputeRegisters;
 use super::stream::{Commands, Step, Stream, compare};
-use super::{Stop, bits, wide};
+use super::{Running, Stop, bits, wide};
 use crate::{Cause, Gpu};
 
 const NOP: u32 = 0x10;
+const DISPATCH_DIRECT: u32 = 0x15;
 const PRED_EXEC: u32 = 0x23;
 const WRITE_DATA: u32 = 0x37;
 const WAIT_REG_MEM: u32 = 0x3c;
@@ -15,12 +17,15 @@ const INDIRECT_BUFFER: u32 = 0x3f;
 const EVENT_WRITE: u32 = 0x46;
 const RELEASE_MEM: u32 = 0x49;
 const ACQUIRE_MEM: u32 = 0x58;
+const SET_SH_REG: u32 = 0x76;
 
 /// The count of a NOP that has no body.
 const HEADER_ONLY: u32 = 0x3fff;
 
 #[derive(Default)]
-pub(super) struct Pm4 {}
+pub(super) struct Pm4 {
+    registers: ComputeRegisters,
+}
 
 fn unsupported(what: impl std::fmt::Display) -> Stop {
     Cause::UnsupportedPacket(format!("PM4 {what}")).into()
@@ -46,6 +51,12 @@ impl Commands for Pm4 {
             // The dies act as one, so the commands run once if any of them is selected.
             (PRED_EXEC, &[control]) if control >> 24 == 0 => return Ok(Step::Skip(bits(control, 0, 14))),
             (PRED_EXEC, [_]) => {}
+            (SET_SH_REG, &[first, ref values @ ..]) => self.registers.set(bits(first, 0, 16), values)?,
+            (DISPATCH_DIRECT, &[x, y, z, initiator]) => {
+                if let Some(launch) = self.registers.launch(gpu.target(), [x, y, z], initiator)? {
+                    return Ok(Step::Await(Running(gpu.launch(launch)?)));
+                }
+            }
             (INDIRECT_BUFFER, &[low, high, control]) => {
                 let buffer = Stream::buffer(wide(low & !3, high), bits(control, 0, 20));
                 return Ok(if bits(control, 20, 1) == 1 { Step::Jump(buffer) } else { Step::Call(buffer) });

@@ -1,6 +1,7 @@
 //! Runs HIP programs through the real runtime. Each test is named `suite::build::program`.
 
 mod builds;
+mod driver;
 mod faults;
 #[path = "../support/mod.rs"]
 mod support;
@@ -33,6 +34,11 @@ fn main() -> std::process::ExitCode {
     }
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
+    }
+    for target in driver::TARGETS {
+        for case in driver::cases(target) {
+            trials.push(trial(format!("driver::{target}::{case}"), move || driver::check(target, &case)));
+        }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()
 }

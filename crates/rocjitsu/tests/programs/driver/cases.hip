@@ -1,4 +1,5 @@
 // The corners of the driver, through the real runtime. The first argument names a case.
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <hsa/hsa.h>
 #include <hsa/hsa_ext_amd.h>
@@ -268,6 +269,9 @@ CASE(descriptors) {
   int kfd = open("/dev/kfd", O_RDWR), copy = fcntl(kfd, F_DUPFD, 100);
   close(kfd);
   EXPECT(ioctl(copy, get_version, version) == 0 && version[0] == 1);
+  auto from_libc = reinterpret_cast<decltype(&ioctl)>(dlsym(dlopen("libc.so.6", RTLD_LAZY), "ioctl"));
+  EXPECT(from_libc(copy, get_version, version) == 0);
+  EXPECT(dlsym(RTLD_NEXT, "ioctl") == dlsym(RTLD_DEFAULT, "ioctl"));
   EXPECT(ioctl(copy, get_version, nullptr) == -1 && errno == EFAULT);
   EXPECT(ioctl(copy, debug_trap, version) == -1 && errno == ENOTTY);
   dup2(open("/dev/null", O_RDONLY), copy);

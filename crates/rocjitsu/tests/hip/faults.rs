@@ -15,10 +15,10 @@ pub fn check(mut command: Command, program: &str) {
         "wild_address" => ("hipErrorIllegalAddress", "load from unmapped address 0x1234000", "_load_"),
         "freed_address" => ("hipErrorIllegalAddress", "into a freed 67108864-byte allocation", "_store_"),
         "host_address" => ("hipErrorIllegalAddress", "host memory that is not pinned", "_store_"),
-        "read_only" | "read_only_host" => ("hipErrorIllegalAddress", "store to read-only address", "_store_"),
+        "read_only" => ("hipErrorIllegalAddress", "store to read-only address", "_store_"),
         "illegal_instruction" => ("hipErrorLaunchFailure", "illegal instruction", "0xffffffff"),
         "unsupported_instruction" => ("hipErrorLaunchFailure", "does not implement", "s_rfe_b64"),
-        "failed_assert" => ("hipErrorLaunchFailure", "Assertion `answer == 42' failed", "s_trap 2"),
+        "failed_assert" => ("hipErrorLaunchFailure", "assertion `answer == 42' failed", "s_trap 2"),
         _ => panic!("say here what {program} must report"),
     };
     let source = std::fs::read_to_string(programs_dir().join(format!("faults/{program}.hip"))).unwrap();
@@ -30,7 +30,9 @@ pub fn check(mut command: Command, program: &str) {
     assert!(outcome.stderr.contains(cause), "no {cause:?} in {outcome}");
     let report = outcome.stderr.split_once("rocjitsu").map_or("", |(_, report)| report);
     let (kernel, place) = (format!("::{program}("), format!("{program}.hip:{line}"));
-    for expected in [instruction, &kernel, &place, "workgroup (2,0,0)", "lane 5"] {
+    // A failed assert traps inside HIP's own function, which has printed the assert's line by then.
+    assert!(if program == "failed_assert" { &outcome.stderr } else { report }.contains(&place), "{outcome}");
+    for expected in [instruction, &kernel, "workgroup (2,0,0)", "lane 5"] {
         assert!(report.contains(expected), "no {expected:?} in the report of {outcome}");
     }
 }

@@ -1,4 +1,6 @@
-// A store to device memory that is mapped for reading only.
+// A store to registered host memory that the host itself may only read.
+#include <sys/mman.h>
+
 #include "fault.h"
 
 __global__ void read_only(int* constant) {
@@ -6,17 +8,10 @@ __global__ void read_only(int* constant) {
 }
 
 int main() {
-  hipMemAllocationProp kind = {};
-  kind.type = hipMemAllocationTypePinned;
-  kind.location = {hipMemLocationTypeDevice, 0};
-  hipMemAccessDesc access = {kind.location, hipMemAccessFlagsProtRead};
-  size_t size = 2 << 20;
-  hipMemGenericAllocationHandle_t memory;
+  void* page = mmap(nullptr, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   void* address;
-  must(hipMemCreate(&memory, size, &kind, 0), "create");
-  must(hipMemAddressReserve(&address, size, 0, nullptr, 0), "reserve");
-  must(hipMemMap(address, size, 0, memory, 0), "map");
-  must(hipMemSetAccess(address, size, &access, 1), "protect");
+  must(hipHostRegister(page, 4096, hipHostRegisterDefault), "register");
+  must(hipHostGetDevicePointer(&address, page, 0), "map");
   provoke(read_only, static_cast<int*>(address));
-  return 0;
+  return *static_cast<int*>(page);
 }

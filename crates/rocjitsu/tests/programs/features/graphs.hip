@@ -18,9 +18,10 @@ int main() {
   for (auto event : {&fork, &join}) must(hipEventCreate(event), "create an event");
 
   must(hipStreamBeginCapture(trunk, hipStreamCaptureModeGlobal), "begin the capture");
+  // One root: HIP 7.2 does not make a second root wait for the launch stream's earlier work.
+  must(hipMemsetAsync(left.data, 0, N * sizeof(int), trunk), "fill");
   must(hipEventRecord(fork, trunk), "fork");
   must(hipStreamWaitEvent(branch, fork), "fork");
-  must(hipMemsetAsync(left.data, 0, N * sizeof(int), trunk), "fill");
   add<<<N / 128, 128, 0, trunk>>>(left.data, state.data, 2);
   must(hipMemcpyAsync(right.data, state.data, N * sizeof(int), hipMemcpyDeviceToDevice, branch), "copy");
   must(hipEventRecord(join, branch), "join");

@@ -74,13 +74,15 @@ pub struct Dispatch {
     abandoned: AtomicBool,
 }
 
+type Stopped = Result<Progress, Box<Fault>>;
+
 /// What a thread did with the work that it took.
 #[derive(Default)]
 struct Report {
     finished: u64,
     not_begun: std::ops::Range<u64>,
     /// The workgroup that it stopped in.
-    unfinished: Option<(Box<Workgroup>, Result<Progress, Box<Fault>>)>,
+    unfinished: Option<(Box<Workgroup>, Stopped)>,
 }
 
 impl Dispatch {

@@ -3,6 +3,9 @@
 //! The crate starts no threads. Its caller makes a [`Dispatch`], and has any number of threads call
 //! [`Dispatch::run_slice`], each with a [`Worker`] of its own.
 
+// Indexed loops over lanes are what the vectoriser handles best, and they inline without closures.
+#![allow(clippy::needless_range_loop)]
+
 mod backlog;
 mod code;
 mod dispatch;

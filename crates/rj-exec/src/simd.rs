@@ -32,7 +32,7 @@ impl VectorUnit {
         match self {
             Self::Portable => true,
             Self::Avx2 => x86::has_avx2(),
-            Self::Avx512 => x86::has_avx2() && x86::has_avx512(),
+            Self::Avx512 => x86::has_avx512(),
         }
         #[cfg(not(target_arch = "x86_64"))]
         matches!(self, Self::Portable)
@@ -42,9 +42,9 @@ impl VectorUnit {
     pub(crate) fn routine<K: Kernel>(self) -> Routine {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 if self.is_available() => Routine(x86::avx2::<K>),
+            Self::Avx2 if self.is_available() => Routine(<K as x86::Avx2>::run_with_features),
             #[cfg(target_arch = "x86_64")]
-            Self::Avx512 if self.is_available() => Routine(x86::avx512::<K>),
+            Self::Avx512 if self.is_available() => Routine(<K as x86::Avx512>::run_with_features),
             _ => Routine::portable::<K>(),
         }
     }
@@ -53,7 +53,7 @@ impl VectorUnit {
     pub(crate) fn scalar_routine<K: Kernel>(self) -> Routine {
         match self {
             #[cfg(target_arch = "x86_64")]
-            Self::Avx2 | Self::Avx512 if self.is_available() => Routine(x86::avx2::<K>),
+            Self::Avx2 | Self::Avx512 if self.is_available() => Routine(<K as x86::Avx2>::run_with_features),
             _ => Routine::portable::<K>(),
         }
     }
@@ -120,42 +120,29 @@ mod x86 {
 
     use super::*;
 
+    // As methods, the copies are compiled with their step's module, and rebuilt only when it changes.
     macro_rules! unit {
-        ($run:ident, $has:ident, $features:literal, $($feature:tt),*) => {
-            pub fn $has() -> bool {
+        ($unit:ident, $is_available:ident, $($feature:tt)*) => {
+            pub fn $is_available() -> bool {
                 $(is_x86_feature_detected!($feature))&&*
             }
 
-            #[target_feature(enable = $features)]
-            pub fn $run<K: Kernel>(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
-                K::run::<Avx>(step, frame, context)
+            pub trait $unit: Kernel {
+                /// # Safety
+                /// The host must have the unit's features.
+                $(#[target_feature(enable = $feature)])*
+                unsafe fn run_with_features(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
+                    Self::run::<Avx>(step, frame, context)
+                }
             }
+
+            impl<K: Kernel> $unit for K {}
         };
     }
-    unit!(
-        avx2,
-        has_avx2,
-        "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c",
-        "avx2",
-        "fma",
-        "bmi1",
-        "bmi2",
-        "lzcnt",
-        "popcnt",
-        "f16c"
-    );
-    unit!(
-        avx512,
-        has_avx512,
-        "avx2,fma,bmi1,bmi2,lzcnt,popcnt,f16c,avx512f,avx512vl,avx512bw,avx512dq,avx512cd",
-        "avx512f",
-        "avx512vl",
-        "avx512bw",
-        "avx512dq",
-        "avx512cd"
-    );
+    unit!(Avx2, has_avx2, "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt" "f16c");
+    unit!(Avx512, has_avx512, "avx2" "fma" "bmi1" "bmi2" "lzcnt" "popcnt" "f16c" "avx512f" "avx512vl" "avx512bw" "avx512dq" "avx512cd");
 
-    /// Only the two functions above name this type, so its methods run only where AVX2 exists.
+    /// Only the two traits above name this type, so its methods run only where AVX2 exists.
     struct Avx;
 
     impl Simd for Avx {

@@ -130,7 +130,7 @@ impl Addresses<'_> {
             let frame_start = buffer.base.wrapping_add(scalar_offset.into()).wrapping_sub(SCRATCH_WINDOW);
             if !buffer.interleaves_lanes(lane_count)
                 || frame_start >> 32 != 0
-                || frame_start as u32 % (4 * lane_count) != 0
+                || !frame_start.is_multiple_of(u64::from(4 * lane_count))
             {
                 return None;
             }

@@ -2,6 +2,7 @@
 
 use rj_isa::{Field, Role};
 
+use super::Binary;
 use crate::ir::Scalar;
 use crate::lift::alu::mnemonic_types;
 use crate::lift::lifter::Lifter;
@@ -11,10 +12,8 @@ use crate::ops::PureOp;
 use crate::typed::Num::*;
 use crate::typed::Val;
 
-type Logic = for<'a> fn(Val<'a>, Val<'a>) -> Val<'a>;
-
 /// Each has a plain form, and forms whose second input is EXEC.
-const LOGIC: [(&str, Logic); 10] = [
+const LOGIC: [(&str, Binary); 10] = [
     ("and", |a, b| a & b),
     ("or", |a, b| a | b),
     ("xor", |a, b| a ^ b),
@@ -142,7 +141,7 @@ fn truth_table<'a>(table: u32, inputs: &[Val<'a>]) -> Val<'a> {
     }
 }
 
-fn update_exec(l: &Lifter, logic: Logic) {
+fn update_exec(l: &Lifter, logic: Binary) {
     let ty = mnemonic_types(l.name()).0;
     let low = l.scalar(Scalar::EXEC_LO);
     let old = if ty == U64 { low.join(l.scalar(Scalar::EXEC_HI), ty) } else { low };

@@ -1,12 +1,10 @@
 //! Comparisons.
 
+use super::Binary;
 use crate::lift::table::Table;
 use crate::typed::Num::*;
-use crate::typed::Val;
 
-type Test = for<'a> fn(Val<'a>, Val<'a>) -> Val<'a>;
-
-const TESTS: [(&str, Test); 16] = [
+const TESTS: [(&str, Binary); 16] = [
     ("f", |a, _| a.ir.bits(Bool, 0)),
     ("{t,tru}", |a, _| a.ir.bits(Bool, 1)),
     ("eq", |a, b| a.eq(b)),

@@ -60,7 +60,8 @@ fn save_next_address(l: &Lifter) {
 }
 
 fn branches(t: &mut Table) {
-    let tests: [(&str, &str, for<'a> fn(&Lifter<'a>) -> Val<'a>); 3] = [
+    type Test = for<'a> fn(&Lifter<'a>) -> Val<'a>;
+    let tests: [(&str, &str, Test); 3] = [
         ("scc0", "scc1", |l| l.scalar(Scalar::SCC)),
         ("vccz", "vccnz", |l| l.mask(Scalar::VCC_LO)),
         ("execz", "execnz", |l| l.exec()),

@@ -27,7 +27,7 @@ pub(super) fn rules(t: &mut Table) {
     });
     for (name, first_lane) in [("v_mbcnt_lo_u32_b32", 0), ("v_mbcnt_hi_u32_b32", 32)] {
         t.op(name, move |[mask, addend]| {
-            let below = move |lane: u32| ((1u64 << lane) - 1 >> first_lane) as u32;
+            let below = move |lane: u32| (((1u64 << lane) - 1) >> first_lane) as u32;
             // A constant mask, as in the idiom for the lane's number, needs no counting at run time.
             addend
                 + match mask.as_constant() {

@@ -2,6 +2,7 @@
 
 use rj_isa::{Field, Role};
 
+use super::Binary;
 use crate::ir::Scalar;
 use crate::lift::alu::mnemonic_types;
 use crate::lift::lifter::Lifter;
@@ -120,8 +121,6 @@ fn division(t: &mut Table) {
         .other_half(OtherHalf::ZeroedOnGfx9);
 }
 
-type Choice = for<'a> fn(Val<'a>, Val<'a>) -> Val<'a>;
-
 fn min<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
     a.unless_signalling(b, a.min(b))
 }
@@ -132,9 +131,9 @@ fn max<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
 
 fn ordering(t: &mut Table) {
     // IEEE 754-2019's minimum and maximum give a NaN if either input is one.
-    let minimum: Choice = |a, b| a.ordered(b).select(a.min(b), a + b);
-    let maximum: Choice = |a, b| a.ordered(b).select(a.max(b), a + b);
-    let choices: [(&str, &str, Choice, Choice); 4] = [
+    let minimum: Binary = |a, b| a.ordered(b).select(a.min(b), a + b);
+    let maximum: Binary = |a, b| a.ordered(b).select(a.max(b), a + b);
+    let choices: [(&str, &str, Binary, Binary); 4] = [
         ("min", "max", min, max),
         ("max", "min", max, min),
         ("minimum", "maximum", minimum, maximum),

@@ -2,6 +2,7 @@
 
 use rj_isa::Role;
 
+use super::Binary;
 use crate::ir::Scalar;
 use crate::lift::alu::mnemonic_types;
 use crate::lift::lifter::Lifter;
@@ -150,7 +151,7 @@ fn sad<'a>(a: Val<'a>, b: Val<'a>, width: u32, masked: bool) -> Val<'a> {
 }
 
 fn absolute_differences(t: &mut Table) {
-    let sums: [(&str, for<'a> fn(Val<'a>, Val<'a>) -> Val<'a>); 5] = [
+    let sums: [(&str, Binary); 5] = [
         ("v_sad_u8", |a, b| sad(a, b, 8, false)),
         ("v_sad_hi_u8", |a, b| sad(a, b, 8, false) << 16),
         ("v_sad_u16", |a, b| sad(a, b, 16, false)),

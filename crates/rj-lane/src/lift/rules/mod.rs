@@ -15,6 +15,9 @@ mod moves;
 mod transfer;
 
 use super::table::Table;
+use crate::typed::Val;
+
+type Binary = for<'a> fn(Val<'a>, Val<'a>) -> Val<'a>;
 
 pub(super) fn table() -> Table {
     let mut table = Table::default();

@@ -1,0 +1,157 @@
+//! A bare GPU for tests: some buffers, and one dispatch at a time.
+#![allow(unsafe_code)]
+
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex};
+
+use rj_code::DescriptorField as F;
+use rj_exec::{
+    AddressSpace, CodeCache, Dispatch, Fault, Launch, Permissions, Region, Slice, VectorUnit, Worker,
+};
+use rj_isa::{Feature, Generation, Target, WaveSize};
+
+/// Assembles `text` with LLVM.
+pub fn assemble(target: Target, wave: WaveSize, text: &str) -> Vec<u8> {
+    let dir = tempfile::tempdir().unwrap();
+    std::fs::write(dir.path().join("a.s"), text).unwrap();
+    let true16 = if target.generation() >= Generation::Gfx11 { ",+real-true16" } else { "" };
+    let (cpu, features) =
+        (format!("-mcpu={target}"), format!("-mattr=+wavefrontsize{}{true16}", wave.lanes()));
+    let assembler =
+        ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", &cpu, &features, "-filetype=obj", "a.s", "-o", "a.o"];
+    for command in [&assembler[..], &["llvm-objcopy-22", "-O", "binary", "-j", ".text", "a.o", "a.bin"]] {
+        let output =
+            Command::new(command[0]).args(&command[1..]).current_dir(&dir).output().expect(command[0]);
+        assert!(output.status.success(), "{target}: {}", String::from_utf8_lossy(&output.stderr));
+    }
+    std::fs::read(dir.path().join("a.bin")).unwrap()
+}
+
+#[derive(Default)]
+struct Buffers(Mutex<Vec<(Region, Arc<Vec<AtomicU32>>)>>);
+
+impl AddressSpace for Buffers {
+    fn region(&self, address: u64) -> Option<Region> {
+        let buffers = self.0.lock().unwrap();
+        buffers.iter().map(|(region, _)| region).find(|region| region.host(address, 1).is_some()).cloned()
+    }
+
+    fn generation(&self) -> u64 {
+        0
+    }
+}
+
+/// Kernels start with the address of their arguments in `s[0:1]`, and where workgroup ids arrive in
+/// SGPRs, those follow. Accumulation registers start at 256.
+pub struct Machine {
+    pub target: Target,
+    pub wave: WaveSize,
+    pub unit: VectorUnit,
+    pub threads: usize,
+    /// The next dispatch: by default one wave, with all of LDS.
+    pub launch: Launch,
+    /// Descriptor fields, applied in order. By default denormals are kept, as in HIP.
+    pub descriptor: Vec<(F, u32)>,
+    buffers: Arc<Buffers>,
+}
+
+impl Machine {
+    pub fn new(target: Target, wave: WaveSize) -> Self {
+        let lanes = wave.lanes() as u16;
+        let registers = if target.has(Feature::UnifiedVgprs) { 512 } else { 256 };
+        let registers = if target.has(Feature::VgprBanks) { 1024 } else { registers };
+        Self {
+            target,
+            wave,
+            unit: VectorUnit::best(),
+            threads: 1,
+            launch: Launch {
+                grid: [lanes.into(), 1, 1],
+                workgroup: [lanes, 1, 1],
+                lds_bytes: target.lds_bytes(),
+                scratch_bytes: 256,
+                resident_waves: 1024,
+                ..Launch::default()
+            },
+            descriptor: vec![
+                (F::SgprKernargPtr, 1),
+                (F::UserSgprCount, 2),
+                (F::WideUserSgprCount, 2),
+                (F::SgprWorkgroupIdX, 1),
+                (F::SgprWorkgroupIdY, 1),
+                (F::SgprWorkgroupIdZ, 1),
+                (F::VgprWorkitemId, 2),
+                (F::WaveSize32, (wave == WaveSize::Wave32).into()),
+                (F::VgprGranules, registers / target.vgpr_granule(wave) - 1),
+                (F::AccumOffset, 256 / 4 - 1),
+                (F::DenormMode32, 3),
+                (F::DenormMode16And64, 3),
+                (F::Dx10Clamp, 1),
+                (F::IeeeMode, 1),
+            ],
+            buffers: Arc::default(),
+        }
+    }
+
+    /// Maps a copy of `dwords`, with nothing mapped on either side, and returns its address.
+    pub fn buffer(&self, dwords: &[u32]) -> u64 {
+        self.map(dwords, Permissions { write: true, execute: false })
+    }
+
+    pub fn map(&self, dwords: &[u32], permissions: Permissions) -> u64 {
+        let memory: Arc<Vec<AtomicU32>> = Arc::new(dwords.iter().map(|&dword| dword.into()).collect());
+        let mut buffers = self.buffers.0.lock().unwrap();
+        let start =
+            buffers.last().map_or(0x7000_0000_0000, |(last, _)| (last.end() + 1).next_multiple_of(1 << 24));
+        let (len, host) = (4 * dwords.len() as u64, memory.as_ptr().cast_mut().cast());
+        // SAFETY: the region owns the memory, which is made of atomics and so may be written while shared.
+        buffers.push((unsafe { Region::new(start, len, host, permissions, memory.clone()) }, memory));
+        start
+    }
+
+    /// The contents of the buffer that starts at `address`.
+    pub fn read(&self, address: u64) -> Vec<u32> {
+        let buffers = self.buffers.0.lock().unwrap();
+        let (_, memory) = buffers.iter().find(|(region, _)| region.start() == address).expect("a buffer");
+        memory.iter().map(|dword| dword.load(Ordering::Relaxed)).collect()
+    }
+
+    /// Runs `code` with `kernarg_address` in `s[0:1]`.
+    pub fn run(&self, code: &[u8], kernarg_address: u64) -> Result<(), Box<Fault>> {
+        let mut image = vec![0; 64];
+        image[4] = 256;
+        for &(field, value) in self.descriptor.iter().filter(|(field, _)| field.exists_on(self.target)) {
+            let (bits, dword) = (field.bits(), field.bits().start as usize / 32);
+            let mask = u32::MAX >> (32 - bits.len()) << (bits.start % 32);
+            image[dword] = image[dword] & !mask | value << (bits.start % 32);
+        }
+        image.extend(code.as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)));
+        let kernel_object = self.map(&image, Permissions { write: false, execute: true });
+        let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
+        let code = CodeCache::with_vector_unit(self.target, self.unit);
+        let dispatch = Dispatch::new(launch, self.buffers.clone(), &code).unwrap();
+        let work = || {
+            let mut worker = Worker::default();
+            // A minute's worth, so that a wave that never ends fails the test.
+            for _ in 0..60_000 {
+                match dispatch.run_slice(&mut worker) {
+                    Slice::Finished(result) => return Some(result),
+                    Slice::Drained => return None,
+                    Slice::Worked => {}
+                    Slice::Spinning => std::thread::sleep(std::time::Duration::from_millis(1)),
+                }
+            }
+            panic!("the dispatch does not finish")
+        };
+        std::thread::scope(|scope| {
+            let others: Vec<_> = (1..self.threads).map(|_| scope.spawn(work)).collect();
+            let mut results: Vec<_> = work()
+                .into_iter()
+                .chain(others.into_iter().filter_map(|other| other.join().unwrap()))
+                .collect();
+            assert_eq!(results.len(), 1, "exactly one slice finishes a dispatch");
+            results.remove(0)
+        })
+    }
+}

@@ -1,6 +1,7 @@
 //! The project's own commands, run as `cargo xtask COMMAND`.
 
 mod bench;
+mod conformance;
 mod tools;
 
 use std::process::{Command, ExitCode};
@@ -31,6 +32,8 @@ enum Task {
     },
     /// Measure a release build
     Bench(bench::Options),
+    /// Run other people's test suites on the simulator, and update docs/conformance.md
+    Conformance(conformance::Options),
     /// Only install what the tests need, and print where ROCm is
     Setup,
     /// Regenerate the instruction tables from LLVM
@@ -46,6 +49,7 @@ fn main() -> ExitCode {
         Task::Demo { target } => demo(&target),
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
+        Task::Conformance(options) => conformance::run(options),
         Task::Codegen { check } => execute(
             cargo()
                 .args(["run", "--quiet", "--package", "rj-tablegen", "--"])

@@ -16,7 +16,7 @@ mod suite;
 
 use std::path::{Path, PathBuf};
 
-pub use process::{Outcome, Running, run};
+pub use process::{Line, Outcome, Running, run};
 pub use rocm::Rocm;
 pub use suite::{Suite, hip_sources, stem};
 

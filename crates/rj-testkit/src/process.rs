@@ -31,6 +31,13 @@ pub fn run(command: &mut Command, limit: Duration) -> Result<Outcome> {
     Running::start(command, limit)?.finish()
 }
 
+/// What [`Running::next_line`] found.
+pub enum Line {
+    Text(String),
+    Pending,
+    Ended,
+}
+
 enum Event {
     Output(usize, Vec<u8>),
     Exited,
@@ -45,6 +52,8 @@ pub struct Running {
     events: Receiver<Event>,
     /// Standard output, then standard error.
     output: [Vec<u8>; 2],
+    /// How much of standard output [`Running::next_line`] has returned.
+    consumed: usize,
 }
 
 impl Running {
@@ -61,7 +70,7 @@ impl Running {
             let _ = sender.send(Event::Exited);
         });
         let (command, deadline) = (format!("{command:?}"), Instant::now() + limit);
-        Ok(Self { command, child, reaped: false, deadline, events, output: Default::default() })
+        Ok(Self { command, child, reaped: false, deadline, events, output: Default::default(), consumed: 0 })
     }
 
     pub fn id(&self) -> u32 {
@@ -76,6 +85,31 @@ impl Running {
             }
         }
         Ok(())
+    }
+
+    /// The next line of standard output, if it comes within `patience`.
+    pub fn next_line(&mut self, patience: Duration) -> Line {
+        let until = Instant::now() + patience;
+        loop {
+            let unread = &self.output[0][self.consumed..];
+            if let Some(length) = unread.iter().position(|&byte| byte == b'\n') {
+                self.consumed += length + 1;
+                return Line::Text(String::from_utf8_lossy(&unread[..length]).into_owned());
+            }
+            match self.receive_until(until) {
+                Ok(()) => {}
+                Err(RecvTimeoutError::Timeout) => return Line::Pending,
+                Err(RecvTimeoutError::Disconnected) => return Line::Ended,
+            }
+        }
+    }
+
+    /// Kills the command unless it ends within `patience`.
+    pub fn stop_after(mut self, patience: Duration) -> Result<Outcome> {
+        let until = Instant::now() + patience;
+        while self.receive_until(until).is_ok() {}
+        let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        self.finish()
     }
 
     /// Does what Ctrl-C does in a terminal.
@@ -96,16 +130,21 @@ impl Running {
 
     /// Returns false once the process has ended and its streams are closed.
     fn receive(&mut self) -> Result<bool> {
-        let left = self.deadline.checked_duration_since(Instant::now());
-        match left.map_or(Err(RecvTimeoutError::Timeout), |left| self.events.recv_timeout(left)) {
-            Ok(Event::Output(stream, bytes)) => self.output[stream].extend(bytes),
-            Ok(Event::Exited) => {}
-            Err(RecvTimeoutError::Disconnected) => return Ok(false),
+        match self.receive_until(self.deadline) {
+            Ok(()) => Ok(true),
+            Err(RecvTimeoutError::Disconnected) => Ok(false),
             Err(RecvTimeoutError::Timeout) => {
                 bail!("{} passed its deadline:\n{}{}", self.command, self.text(0), self.text(1))
             }
         }
-        Ok(true)
+    }
+
+    fn receive_until(&mut self, deadline: Instant) -> Result<(), RecvTimeoutError> {
+        let left = deadline.checked_duration_since(Instant::now()).ok_or(RecvTimeoutError::Timeout)?;
+        if let Event::Output(stream, bytes) = self.events.recv_timeout(left)? {
+            self.output[stream].extend(bytes);
+        }
+        Ok(())
     }
 }
 

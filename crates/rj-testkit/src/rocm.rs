@@ -56,7 +56,8 @@ impl Rocm {
         }
     }
 
-    fn at(dir: &Path) -> Option<Self> {
+    /// The ROCm in `dir`, if there is one.
+    pub fn at(dir: &Path) -> Option<Self> {
         let dir = dir.canonicalize().ok()?;
         let hipcc = ["bin/hipcc", "hipcc"].iter().map(|name| dir.join(name)).find(|path| path.is_file())?;
         Some(Self { dir, hipcc })

@@ -1,0 +1,149 @@
+//! `cargo xtask conformance`: runs programs that others wrote on the simulator, and counts what passes.
+
+mod install;
+mod program;
+mod results;
+mod runner;
+mod sample;
+mod suites;
+mod table;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rj_testkit::{root, target_dir};
+
+use self::results::{Journal, Verdict};
+use self::runner::Simulator;
+use self::sample::Case;
+use self::suites::Suite;
+use self::table::Row;
+use crate::tools::build_release;
+
+#[derive(clap::Args)]
+pub struct Options {
+    /// Suites to run [default: all]
+    #[arg(value_name = "SUITE")]
+    suites: Vec<String>,
+    /// Only these of each suite's targets
+    #[arg(long = "target", value_name = "TARGET", value_delimiter = ',')]
+    targets: Vec<String>,
+    /// Cases to draw for each suite and target [default: the suite's own number]
+    #[arg(long, value_name = "N")]
+    sample: Option<usize>,
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// A few minutes' worth, from the suites with small downloads; leaves the docs alone
+    #[arg(long)]
+    quick: bool,
+    /// Draw only from the cases whose names hold this; leaves the docs alone
+    #[arg(long, value_name = "TEXT")]
+    filter: Option<String>,
+    /// Do not repeat the cases that passed or were skipped in the previous run
+    #[arg(long)]
+    resume: bool,
+    /// Print the sample instead of running it
+    #[arg(long)]
+    list: bool,
+    /// Processor time allowed for one case [default: the suite's own]
+    #[arg(long, value_name = "SECONDS")]
+    deadline: Option<u64>,
+    /// Test this command instead of building one
+    #[arg(long, value_name = "PATH")]
+    rocjitsu: Option<PathBuf>,
+    /// The simulator's worker threads [default: one for each core]
+    #[arg(long, value_name = "N")]
+    threads: Option<u32>,
+}
+
+/// Holds downloads, logs and results.
+fn work_dir() -> PathBuf {
+    target_dir().join("conformance")
+}
+
+pub fn run(options: Options) -> Result<()> {
+    let plan = plan(&options)?;
+    let rocjitsu = match &options.rocjitsu {
+        Some(path) => path.canonicalize().with_context(|| format!("cannot find {}", path.display()))?,
+        None => build_release()?,
+    };
+    let (mut rows, mut broken) = (Vec::new(), 0);
+    for (suite, target) in plan {
+        let deadline = Duration::from_secs(options.deadline.unwrap_or(suite.deadline));
+        let simulator = Simulator { rocjitsu: &rocjitsu, target, threads: options.threads, deadline };
+        match run_suite(suite, &simulator, &options) {
+            Ok(row) => rows.extend(row),
+            Err(error) => {
+                eprintln!("cannot run {} on {target}: {error:#}", suite.name);
+                broken += 1;
+            }
+        }
+    }
+    if !rows.is_empty() {
+        print!("\n{}", table::render(&rows));
+    }
+    ensure!(broken == 0, "{broken} of the runs could not be made");
+    let unexplained: usize = rows.iter().map(Row::unexplained).sum();
+    ensure!(unexplained == 0, "{unexplained} cases did not pass; the logs are in {}", work_dir().display());
+    Ok(())
+}
+
+fn plan(options: &Options) -> Result<Vec<(&'static Suite, &'static str)>> {
+    let names: Vec<&str> = suites::ALL.iter().map(|suite| suite.name).collect();
+    let is_named = |suite: &Suite| options.suites.iter().any(|name| name.eq_ignore_ascii_case(suite.name));
+    for name in &options.suites {
+        let is_known = names.iter().any(|known| known.eq_ignore_ascii_case(name));
+        ensure!(is_known, "no suite is called `{name}`; use one of: {}", names.join(", "));
+    }
+    let mut plan: Vec<_> = suites::ALL
+        .iter()
+        .filter(|suite| is_named(suite) || options.suites.is_empty())
+        .filter(|suite| !options.quick || suite.quick_sample > 0)
+        .flat_map(|&suite| suite.targets.iter().map(move |&target| (suite, target)))
+        .collect();
+    ensure!(!plan.is_empty(), "none of those suites is part of --quick");
+    for wanted in &options.targets {
+        ensure!(plan.iter().any(|(_, target)| target == wanted), "none of those suites runs on `{wanted}`");
+    }
+    plan.retain(|(_, target)| options.targets.is_empty() || options.targets.iter().any(|t| t == target));
+    Ok(plan)
+}
+
+fn run_suite(suite: &'static Suite, simulator: &Simulator, options: &Options) -> Result<Option<Row>> {
+    let target = simulator.target;
+    let programs = (suite.programs)(target)?;
+    let mut cases = Vec::new();
+    for program in &programs {
+        cases.extend(simulator.list(program)?.into_iter().map(|name| Case { program: &program.name, name }));
+    }
+    let listed = cases.len();
+    cases.retain(|case| (suite.admits)(&case.name));
+    cases.retain(|case| options.filter.as_ref().is_none_or(|text| case.to_string().contains(text)));
+    let admitted = cases.len();
+    let size = options.sample.unwrap_or(if options.quick { suite.quick_sample } else { suite.sample });
+    let cases = sample::draw(cases, size, &format!("{} {target}", options.seed));
+    ensure!(!cases.is_empty(), "none of its {listed} cases was chosen");
+    eprintln!("{} on {target}: {} of {admitted} cases ({listed} listed)", suite.name, cases.len());
+    if options.list {
+        cases.iter().for_each(|case| println!("{case}"));
+        return Ok(None);
+    }
+
+    let is_partial = options.quick || options.filter.is_some();
+    let stem = format!("{}-{target}{}", suite.name, if is_partial { "-partial" } else { "" });
+    let mut journal = Journal::open(&work_dir().join(stem), options.resume)?;
+    for program in &programs {
+        let own = cases.iter().filter(|case| case.program == program.name);
+        simulator.run(program, own.filter(|case| journal.verdict(case).is_none()).collect(), &mut journal)?;
+    }
+    let verdict = |case: &Case| -> Result<(String, Verdict)> {
+        Ok((case.to_string(), journal.verdict(case).context("a case has no verdict")?.clone()))
+    };
+    let verdicts = cases.iter().map(verdict).collect::<Result<_>>()?;
+    let row = Row { suite, target: target.to_owned(), listed, admitted, seed: options.seed, verdicts };
+    if !is_partial {
+        table::update_page(&root().join("docs/conformance.md"), &row)?;
+    }
+    Ok(Some(row))
+}

@@ -14,7 +14,7 @@ pub enum EncodeError {
     MissingOperand { name: &'static str, role: Role },
     #[error("{name} cannot have {location:?} as its {role:?} operand")]
     Operand { name: &'static str, role: Role, location: Location },
-    #[error("{name} cannot have {value} in a {field:?} field")]
+    #[error("{name} cannot have {value} in its {field:?} field")]
     Field { name: &'static str, field: Field, value: i32 },
     #[error("these operands and fields make {name} another instruction")]
     OtherOpcode { name: &'static str },

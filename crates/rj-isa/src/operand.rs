@@ -19,6 +19,8 @@ pub enum Role {
     Address,
     /// The groups after the first, counted from 1.
     ExtraAddress(u8),
+    /// Where in LDS an asynchronous copy writes or reads.
+    LdsAddress,
     /// The scalar base: `saddr`, or `sbase` of a scalar memory access.
     Base,
     /// The scalar offset of a buffer or scalar memory access.

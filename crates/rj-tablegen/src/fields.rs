@@ -51,6 +51,41 @@ pub fn find(probe: &Probe, operands: &[Found], words: &mut Words, fullest: &Word
     found
 }
 
+/// Adds the numbers, or bits of them, that an opcode has only in another wave size.
+pub fn merge(fields: &mut Vec<FoundField>, others: Vec<FoundField>) {
+    for (index, other) in
+        others.into_iter().enumerate().filter(|(_, other)| other.layout.style == Style::Decimal)
+    {
+        match fields.iter_mut().find(|field| field.layout.field == other.layout.field) {
+            Some(field) => *field = FoundField::new(field.layout, field.mask | other.mask, field.position),
+            None => fields.insert(index.min(fields.len()), other),
+        }
+    }
+}
+
+/// Flips each bit that nothing found so far holds, and gives the instances whose text that changes.
+pub fn unexplained(
+    probe: &Probe,
+    operands: &[Found],
+    fields: &[FoundField],
+    words: &Words,
+) -> Vec<(Words, String)> {
+    let layout = probe.layout;
+    let known = (operands.iter().map(Found::footprint))
+        .chain(fields.iter().map(|field| field.layout.bits.footprint(field.mask)))
+        .chain(operands.iter().filter_map(|operand| Some(operand.slot.half.as_ref()?.footprint(1))))
+        .chain([layout.fixed.mask, layout.opcode.footprint(u32::MAX)])
+        .fold([0; 5], union);
+    let usual = probe.text(words).map(|text| text.items);
+    let flip = |bit: usize| {
+        let mut flipped = *words;
+        flipped[bit / 32] ^= 1 << (bit % 32);
+        let text = probe.text(&flipped).filter(|text| Some(&text.items) != usual.as_ref())?;
+        Some((flipped, text.whole))
+    };
+    (0..32 * layout.words).filter(|bit| known[bit / 32] >> (bit % 32) & 1 == 0).filter_map(flip).collect()
+}
+
 struct FieldProbe<'a> {
     probe: &'a Probe<'a>,
     layout: &'static FieldLayout,

@@ -32,16 +32,38 @@ pub(crate) fn features(target: Target, wave: WaveSize) -> String {
 }
 
 pub fn assemble(target: Target, wave: WaveSize, lines: &[String]) -> Result<Vec<Outcome>> {
-    run(target, wave, "--assemble", lines)
+    // Some refused instructions are listed too, so a directive before each tells which listing is whose.
+    let input: String = lines.iter().map(|line| format!(".p2align 0\n{line}\n")).collect();
+    let (stdout, stderr) = run(target, wave, "--assemble", &input)?;
+    let mut complaints: HashMap<usize, &str> = stderr.lines().filter_map(complaint).collect();
+    let outcome = |(index, output): (usize, &str)| match complaints.remove(&(2 * index + 2)) {
+        Some(complaint) => Some(Err(complaint.to_owned())),
+        None => output.lines().find_map(listing).map(Ok),
+    };
+    let outcomes: Option<Vec<_>> = stdout.split(".p2align").skip(1).enumerate().map(outcome).collect();
+    outcomes
+        .filter(|outcomes| outcomes.len() == lines.len())
+        .with_context(|| format!("{PROGRAM} skipped a line on {target}"))
 }
 
 /// Each instruction must be whole. The listings' words are the result of encoding it again.
 pub fn disassemble(target: Target, wave: WaveSize, instructions: &[Vec<u8>]) -> Result<Vec<Outcome>> {
-    let lines: Vec<_> = instructions.iter().map(|bytes| format!("{bytes:?}")).collect();
-    run(target, wave, "--disassemble", &lines)
+    let input: String = instructions.iter().map(|bytes| format!("{bytes:?}\n")).collect();
+    let (stdout, stderr) = run(target, wave, "--disassemble", &input)?;
+    let mut complaints: HashMap<usize, &str> = stderr.lines().filter_map(complaint).collect();
+    let mut listings = stdout.lines().filter_map(listing);
+    let outcome = |line| match complaints.remove(&line) {
+        Some(complaint) => Some(Err(complaint.to_owned())),
+        None => listings.next().map(Ok),
+    };
+    let outcomes = (1..=instructions.len()).map(outcome).collect::<Option<_>>();
+    outcomes
+        .filter(|_| listings.next().is_none())
+        .with_context(|| format!("{PROGRAM} saw other lengths on {target}"))
 }
 
-fn run(target: Target, wave: WaveSize, action: &str, lines: &[String]) -> Result<Vec<Outcome>> {
+/// Gives the standard output and the standard error.
+fn run(target: Target, wave: WaveSize, action: &str, input: &str) -> Result<(String, String)> {
     let mut child = Command::new(PROGRAM)
         .args([action, "--show-encoding", "--triple", TRIPLE, "--mcpu", target.name()])
         .arg(format!("--mattr={}", features(target, wave)))
@@ -50,24 +72,14 @@ fn run(target: Target, wave: WaveSize, action: &str, lines: &[String]) -> Result
         .stderr(Stdio::piped())
         .spawn()
         .with_context(|| format!("cannot run {PROGRAM}; install llvm-22"))?;
-    let mut input = child.stdin.take().context("no pipe")?;
+    let mut stdin = child.stdin.take().context("no pipe")?;
     let output = thread::scope(|scope| {
-        scope.spawn(move || input.write_all((lines.join("\n") + "\n").as_bytes()));
+        scope.spawn(move || stdin.write_all(input.as_bytes()));
         child.wait_with_output()
     })?;
     let (stdout, stderr) = (String::from_utf8(output.stdout)?, String::from_utf8(output.stderr)?);
     ensure!(output.status.code().is_some(), "{PROGRAM} crashed on {target}:\n{stderr}");
-
-    let mut complaints: HashMap<usize, &str> = stderr.lines().filter_map(complaint).collect();
-    let mut listings = stdout.lines().filter_map(listing);
-    let outcome = |line| match complaints.remove(&line) {
-        Some(complaint) => Some(Err(complaint.to_owned())),
-        None => listings.next().map(Ok),
-    };
-    let outcomes =
-        (1..=lines.len()).map(outcome).collect::<Option<_>>().filter(|_| listings.next().is_none());
-    outcomes
-        .with_context(|| format!("{PROGRAM} {action} did not give one instruction for each line on {target}"))
+    Ok((stdout, stderr))
 }
 
 /// Reads `<stdin>:LINE:COLUMN: error: TEXT`.

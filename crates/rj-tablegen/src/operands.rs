@@ -84,7 +84,7 @@ fn find_register(probe: &Probe, slot: &'static Slot, words: &Words, taken: &[Fou
         return Some(Found {
             slot,
             position,
-            classes: classes.to_owned(),
+            classes: classes.replace('a', if slot.bits.width() > 9 { "a" } else { "" }),
             number_type: None,
             dwords: register.dwords,
         });
@@ -92,9 +92,10 @@ fn find_register(probe: &Probe, slot: &'static Slot, words: &Words, taken: &[Fou
     let has = |file| seen.iter().any(|(_, register)| register.file == file);
     let holds = |code| slot.bits.get(&slot.bits.with(words, code)) & 0xff == code;
     let is_source = !["dst", "carry"].contains(&slot.name.as_str()) && (has('s') || is_general_source(slot));
+    // In some DPP forms LLVM prints the code of a constant instead of its value.
     let inline = is_source
         && holds(INLINE_ONE)
-        && show(INLINE_ONE).is_some_and(|text| text.head(position) == Some("1"));
+        && show(INLINE_ONE).is_some_and(|text| matches!(text.head(position), Some("1" | "0x81")));
     let literal = is_source
         && probe.layout.takes_literal
         && register.dwords <= 2
@@ -171,6 +172,22 @@ fn find_constant(
         .filter(|at| taken.iter().all(|found| found.position != *at))
         .filter_map(found)
         .collect()
+}
+
+/// Clears the sources that were set only to make the opcode decode.
+pub fn without_unused_sources(probe: &Probe, operands: &[Found], words: Words) -> Words {
+    let is_unused = |slot: &&Slot| {
+        slot.name.starts_with("src") && operands.iter().all(|operand| operand.slot.name != slot.name)
+    };
+    let unused = probe
+        .layout
+        .slots
+        .iter()
+        .filter(is_unused)
+        .filter(|slot| slot.bits.get(&words) == VECTOR && is_general_source(slot));
+    let cleared = unused.fold(words, |words, slot| slot.bits.with(&words, 0));
+    let whole = |words| probe.text(words).map(|text| text.whole);
+    if whole(&cleared) == whole(&words) { cleared } else { words }
 }
 
 /// Gives each operand registers of its own.

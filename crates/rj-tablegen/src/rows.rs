@@ -1,8 +1,10 @@
 //! Finds every opcode of a target and describes its form.
 
+use std::iter;
+
 use anyhow::{Context, Result, ensure};
 use rj_isa::schema::{Layout, Spellings, Words, layouts, matches_any, parse_role};
-use rj_isa::{Target, WaveSize};
+use rj_isa::{Format, Target, WaveSize};
 
 use crate::disassembler::{Disassembler, Llvm};
 use crate::fields::{self, FoundField};
@@ -41,6 +43,8 @@ struct Draft {
     assembled: Option<Words>,
     /// The assembler says that the target lacks it, whatever the disassembler does.
     is_disowned: bool,
+    /// Instances that differ from the usual one in text, by a bit that no operand or field holds.
+    unexplained: Vec<(Words, String)>,
 }
 
 struct Survey<'a> {
@@ -76,6 +80,7 @@ pub fn of_target(llvm: &Llvm, target: Target, spellings: &'static str) -> Result
         survey.assemble(&mut drafts, wave, |draft| vec![draft.words])?;
         survey.assemble(&mut drafts, wave, alternatives)?;
     }
+    ensure_nothing_is_missed(target, &drafts)?;
     let row = |draft: &Draft| {
         let form = survey
             .form(draft)
@@ -83,6 +88,23 @@ pub fn of_target(llvm: &Llvm, target: Target, spellings: &'static str) -> Result
         Ok(Row { layout: draft.layout, name: draft.text.name.clone(), opcode: draft.opcode, form })
     };
     drafts.iter().filter(|draft| draft.assembled.is_some() || !draft.is_disowned).map(row).collect()
+}
+
+/// Fails if the assembler writes a bit that the layouts leave out. The disassembler alone is no witness: it
+/// prints the fields of related targets too.
+fn ensure_nothing_is_missed(target: Target, drafts: &[Draft]) -> Result<()> {
+    let doubts: Vec<_> = drafts
+        .iter()
+        .flat_map(|draft| draft.unexplained.iter().map(move |doubt| (draft.layout, doubt)))
+        .collect();
+    let lines: Vec<_> = doubts.iter().map(|(_, (_, text))| text.clone()).collect();
+    for ((layout, (words, text)), outcome) in
+        doubts.iter().zip(llvm_mc::assemble(target, target.default_wave_size(), &lines)?)
+    {
+        let is_real = outcome.is_ok_and(|listing| listing.words.starts_with(&words[..layout.words]));
+        ensure!(!is_real, "{target}: [{}] in layouts.txt lacks something that `{text}` has", layout.name);
+    }
+    Ok(())
 }
 
 /// Instances to try when the assembler refuses the first: with a constant source, or with other sizes.
@@ -96,7 +118,11 @@ fn alternatives(draft: &Draft) -> Vec<Words> {
     let mut selectors: Vec<_> = draft.operands.iter().map(|operand| &operand.slot.sized_by).collect();
     selectors.dedup();
     for selector in selectors.into_iter().filter(|selector| selector.width() > 0) {
-        instances.extend((0..=selector.max().min(15)).map(|value| selector.with(&draft.words, value)));
+        for start in iter::once(draft.words)
+            .chain(draft.layout.tries.first().map(|bits| bits.applied_to(&draft.words)))
+        {
+            instances.extend((0..=selector.max().min(15)).map(|value| selector.with(&start, value)));
+        }
     }
     instances
 }
@@ -116,8 +142,17 @@ impl Survey<'_> {
         let probe = self.probe(layout, wave, Some(&name));
         let fullest = operands::fullest(&probe, first);
         let operands = operands::find(&probe, &fullest, &probe.text(&fullest)?);
+        let first = operands::without_unused_sources(&probe, &operands, first);
         let (mut words, fullest) = (operands::spread(&operands, first), operands::spread(&operands, fullest));
-        let fields = fields::find(&probe, &operands, &mut words, &fullest);
+        let mut fields = fields::find(&probe, &operands, &mut words, &fullest);
+        // Only matrix instructions have fields that depend on the wave size.
+        for other in
+            llvm_mc::wave_sizes(self.target).filter(|other| *other != wave && layout.format == Format::Vop3p)
+        {
+            let probe = self.probe(layout, other, Some(&name));
+            fields::merge(&mut fields, fields::find(&probe, &operands, &mut words.clone(), &fullest));
+        }
+        let unexplained = fields::unexplained(&probe, &operands, &fields, &fullest);
         let text = probe.text(&fullest)?;
         Some(Draft {
             layout,
@@ -130,6 +165,7 @@ impl Survey<'_> {
             assembles_in: Vec::new(),
             assembled: None,
             is_disowned: false,
+            unexplained,
         })
     }
 

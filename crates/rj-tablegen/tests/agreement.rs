@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use rj_isa::{
-    Builder, DecodeError, Format, Instruction, Opcode, Role, Target, Variant, WaveSize, decode, opcodes,
+    Builder, DecodeError, Field, Format, Instruction, Location, Opcode, Role, Target, Variant, WaveSize,
+    decode, opcodes,
 };
 use rj_tablegen::disassembler::Llvm;
 use rj_tablegen::llvm_mc;
@@ -49,7 +50,7 @@ fn rebuild(instruction: &Instruction) -> Result<Instruction, rj_isa::EncodeError
     let mut builder = Builder::for_opcode(instruction.opcode(), instruction.wave_size());
     for (role, operand) in instruction.operands() {
         builder = match (operand.location, operand.half) {
-            (rj_isa::Location::Vgpr(index), Some(half)) => builder.half_operand(role, index, half),
+            (Location::Vgpr(index), Some(half)) => builder.half_operand(role, index, half),
             (location, _) => builder.operand(role, location),
         };
     }
@@ -72,6 +73,7 @@ fn samples(target: Target, wave: WaveSize) -> Vec<(u64, Instruction)> {
     let mut samples: Vec<_> =
         opcodes(target).filter(|opcode| opcode.exists_in(wave)).flat_map(of_opcode).collect();
     samples.extend(dual_pairs(&samples));
+    samples.retain(|(_, sample)| !llvm_misreads(sample));
     samples
 }
 
@@ -89,19 +91,21 @@ fn check_samples(target: Target, wave: WaveSize, samples: &[(u64, Instruction)],
         if !rebuilt.as_ref().is_ok_and(|rebuilt| rebuilt.to_string() == *text) {
             problems.add("encoder", sample, &format!("{rebuilt:?}"));
         }
-        if llvm_drops_a_bit(sample) {
-            continue;
-        }
         let has_same_bits = assembled.as_ref().is_ok_and(|listing| listing.words == sample.words());
         same_bits += usize::from(has_same_bits);
         // Random operands can break a rule that spans several, and LLVM prints those as it likes.
         let is_refused = assembled.is_err() && *seed != 0;
         match &disassembled[index] {
             Ok(listing) if listing.text.replace("  ", " ") == *text => {}
+            Ok(listing) if is_refused && (has_remark(&listing.text) || sample.format() == Format::Image) => {}
+            // In some DPP forms its disassembler confuses constants with codes, and contradicts its assembler.
             Ok(listing)
-                if is_refused && (listing.text.contains("/*") || sample.format() == Format::Image) => {}
-            // Its disassembler takes some DPP controls for inline constants; its assembler sides with us.
-            Ok(listing) if has_same_bits && listing.words != sample.words() && is_dpp(sample) => {}
+                if (has_same_bits || is_refused) && listing.words != sample.words() && is_dpp(sample) => {}
+            // It closes the bars of a DPP select's second source after the mask.
+            Ok(listing)
+                if has_same_bits
+                    && listing.text.replace('|', "") == text.replace('|', "")
+                    && is_dpp(sample) => {}
             Ok(listing) => problems.add("text", sample, &listing.text),
             Err(_) if is_refused => {}
             Err(complaint) => problems.add("not disassembled", sample, complaint),
@@ -122,6 +126,11 @@ fn check_samples(target: Target, wave: WaveSize, samples: &[(u64, Instruction)],
     assert!(same_bits * 10 > samples.len() * 8, "only {same_bits} of {} samples assemble", samples.len());
 }
 
+/// Whether LLVM's disassembler objects to what it has just decoded.
+fn has_remark(text: &str) -> bool {
+    text.contains("/*") || text.contains(';')
+}
+
 fn is_dpp(instruction: &Instruction) -> bool {
     matches!(instruction.opcode().variant(), Variant::Dpp16 | Variant::Dpp8)
 }
@@ -129,15 +138,22 @@ fn is_dpp(instruction: &Instruction) -> bool {
 /// Whether LLVM's text stands for more than one value of an immediate.
 fn text_is_lossy(instruction: &Instruction) -> bool {
     let text = instruction.to_string();
-    ["swizzle(", "TH_ATOMIC_CASCADE", "sendmsg(", "s_waitcnt ", "s_delay_alu "]
+    ["swizzle(", "TH_ATOMIC_CASCADE", "sendmsg(", "s_waitcnt ", "s_delay_alu ", " compr", "v_pk_fmac_f16"]
         .iter()
         .any(|part| text.contains(part))
 }
 
-/// LLVM has no `sc1` for the AGPR forms of the flat 64-bit float atomics.
-fn llvm_drops_a_bit(instruction: &Instruction) -> bool {
-    let text = instruction.to_string();
-    text.starts_with("flat_atomic") && text.contains("f64 ") && text.contains("a[") && text.contains("sc1")
+/// LLVM has no `sc1` for the AGPR forms of the flat 64-bit float atomics, and it takes some DPP controls and
+/// constants for the code of a literal.
+fn llvm_misreads(instruction: &Instruction) -> bool {
+    let has =
+        |wanted: fn(Location) -> bool| instruction.operands().any(|(_, operand)| wanted(operand.location));
+    let is_flat_f64 = instruction.format() == Format::Flat && instruction.name().ends_with("f64");
+    (is_flat_f64
+        && instruction.field(Field::Dlc) == Some(1)
+        && has(|place| matches!(place, Location::Agpr(_))))
+        || matches!(instruction.field(Field::DppCtrl).or(instruction.field(Field::Dpp8)), Some(254 | 255))
+        || has(|place| matches!(place, Location::Literal(254 | 255)))
 }
 
 /// From LLVM's side: if damaged bits are an instruction that it reads and writes back, we read it alike.
@@ -151,13 +167,15 @@ fn check_mutants(target: Target, wave: WaveSize, samples: &[(u64, Instruction)],
         let bit = random.usize(..sample.size() * 8);
         words[bit / 32] ^= if random.bool() { 1 } else { random.u32(..512) } << (bit % 32);
         let ours = decode(target, wave, &bytes(&words));
-        if crashes_llvm(&words[..sample.words().len().max(2)], &ours) {
+        if may_crash_llvm(&words, &ours) {
             continue;
         }
         let Some((text, dwords)) = disassembler.disassemble(&words) else { continue };
         let text = text.replace("  ", " ");
-        if !text.contains("/*")
-            && !is_beyond_hardware(&text, &ours)
+        // Where a stray bit spoils a scaled matrix instruction, LLVM reads its first half alone.
+        let is_spoiled = text.contains("_ld_scale") && ours.is_ok_and(|ours| ours.words().len() > dwords);
+        if !is_spoiled
+            && !has_remark(&text)
             && !ours.is_ok_and(|ours| ours.to_string() == text && ours.words().len() == dwords)
         {
             disputed.push((sample, words[..dwords].to_vec(), ours));
@@ -173,19 +191,57 @@ fn check_mutants(target: Target, wave: WaveSize, samples: &[(u64, Instruction)],
     }
 }
 
-/// LLVM lets some instructions write a read-only value, or read one that their target has dropped.
-fn is_beyond_hardware(text: &str, ours: &Result<Instruction, DecodeError>) -> bool {
-    let Err(DecodeError::IllegalOperand { role, .. }) = ours else { return false };
-    text.contains("src_lds_direct") || (text.contains(" src_") && matches!(role, Role::Dst | Role::CarryOut))
-}
-
-/// Its disassembler crashes on an SDWA selector of 7, and on some literals where none can be.
-fn crashes_llvm(words: &[u32], ours: &Result<Instruction, DecodeError>) -> bool {
+/// Its disassembler can crash on an illegal operand or an SDWA selector of 7.
+fn may_crash_llvm(words: &[u32], ours: &Result<Instruction, DecodeError>) -> bool {
     let has_bad_selector =
         words[0] & 0x1ff == 249 && [8, 16, 24].iter().any(|shift| words[1] >> shift & 7 == 7);
-    let names_literal = |word: &u32| [0, 9, 18, 24].iter().any(|shift| word >> shift & 0xff == 255);
     has_bad_selector
-        || (matches!(ours, Err(DecodeError::IllegalOperand { .. })) && words.iter().any(names_literal))
+        || matches!(ours, Err(DecodeError::IllegalOperand { .. }))
+        || ours.as_ref().is_ok_and(llvm_misreads)
+}
+
+/// Whatever operand the assembler takes in place of a register, we decode.
+fn check_operand_classes(
+    target: Target,
+    wave: WaveSize,
+    samples: &[(u64, Instruction)],
+    problems: &mut Problems,
+) {
+    let mut random = fastrand::Rng::with_seed(target as u64);
+    let substitute = |(_, sample): &(u64, Instruction)| {
+        let (role, operand) = random.choice(sample.operands().collect::<Vec<_>>())?;
+        let name = |file: &str, first: u16| match u16::from(operand.dwords) {
+            1 => format!(" {file}{first}"),
+            dwords => format!(" {file}[{first}:{}]", first + dwords - 1),
+        };
+        let old = match operand.location {
+            Location::Sgpr(first) => name("s", first.into()),
+            Location::Vgpr(first) => {
+                name("v", first) + operand.half.map_or("", |half| [".l", ".h"][half as usize])
+            }
+            _ => return None,
+        };
+        // The assembler takes some constants and special registers for which the encoding has no room.
+        let is_narrow_source =
+            matches!(role, Role::Src0 | Role::Src1 | Role::Src2 | Role::ScalarOffset) && operand.dwords <= 2;
+        let new = match random.usize(..if is_narrow_source { 10 - usize::from(is_dpp(sample)) } else { 4 }) {
+            file @ ..4 => name(["v", "a", "s", "ttmp"][file], 0),
+            other => [" 7", " 1.0", " null", " m0", " exec", " 0x1234"][other - 4].to_owned(),
+        };
+        let text = sample.to_string();
+        let (before, after) = text
+            .split_once(&old)
+            .filter(|(_, after)| !after.starts_with(|next: char| next.is_ascii_digit()))?;
+        Some((*sample, format!("{before}{new}{after}")))
+    };
+    let (origins, texts): (Vec<_>, Vec<_>) = samples.iter().filter_map(substitute).unzip();
+    for (sample, outcome) in origins.iter().zip(llvm_mc::assemble(target, wave, &texts).unwrap()) {
+        let Some(listing) = outcome.ok().filter(|listing| !has_remark(&listing.text)) else { continue };
+        let ours = decode(target, wave, &bytes(&listing.words));
+        if !ours.is_ok_and(|ours| ours.words() == listing.words) {
+            problems.add("operand class", sample, &format!("{} is not {ours:?}", listing.text));
+        }
+    }
 }
 
 fn check(target: Target) {
@@ -194,6 +250,7 @@ fn check(target: Target) {
         let samples = samples(target, wave);
         check_samples(target, wave, &samples, &mut problems);
         check_mutants(target, wave, &samples, &mut problems);
+        check_operand_classes(target, wave, &samples, &mut problems);
     }
     problems.assert_none();
 }

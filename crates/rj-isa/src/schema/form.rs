@@ -118,6 +118,7 @@ pub fn parse_role(name: &str) -> Option<Role> {
         "scale0" => Role::Scale0,
         "scale1" => Role::Scale1,
         "address" => Role::Address,
+        "lds_address" => Role::LdsAddress,
         "base" => Role::Base,
         "soffset" => Role::ScalarOffset,
         "data0" => Role::Data0,

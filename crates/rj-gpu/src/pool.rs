@@ -39,6 +39,7 @@ struct Shared {
     version: AtomicU64,
     /// Workers that are not in any kind of sleep.
     running: AtomicUsize,
+    cut_short: AtomicBool,
     signals: Signals,
     startup: OnceLock<Startup>,
 }
@@ -50,6 +51,7 @@ struct State {
     spawned: usize,
     /// Workers that sleep until they are woken.
     parked: usize,
+    deadline: Option<Instant>,
     closed: bool,
 }
 
@@ -105,6 +107,7 @@ impl Pool {
             wake: Condvar::new(),
             version: 1.into(),
             running: 0.into(),
+            cut_short: false.into(),
             signals: Signals::default(),
             startup: OnceLock::new(),
         }))))
@@ -144,6 +147,15 @@ impl Pool {
             drop(lock(&signals.lock));
             signals.sent.notify_all();
         }
+    }
+
+    /// While `action` runs, kernels and copies are cut short from `deadline` on, and their packets complete as if
+    /// they had ended. Returns whether any was.
+    pub fn with_deadline(&self, deadline: Instant, action: impl FnOnce()) -> bool {
+        self.shared().change(|state| state.deadline = Some(deadline));
+        action();
+        self.shared().change(|state| state.deadline = None);
+        self.shared().cut_short.swap(false, Ordering::SeqCst)
     }
 
     pub fn on_first_dispatch(&self, report: StartupCost) {
@@ -252,6 +264,11 @@ impl Shared {
             }
             view.refresh(self);
             let Some(task) = view.tasks.get(turn) else { break };
+            if view.deadline.is_some_and(|deadline| Instant::now() > deadline) {
+                self.cut_short.store(true, Ordering::SeqCst);
+                task.cancel();
+                progress = Progress::Worked;
+            }
             IN_SLICE.set(Some((self.clone(), task.clone())));
             progress = progress.max(task.run_slice(worker));
             IN_SLICE.set(None);
@@ -294,6 +311,7 @@ impl Shared {
 #[derive(Default)]
 struct View {
     version: u64,
+    deadline: Option<Instant>,
     queues: Vec<Arc<Processor>>,
     tasks: Vec<Arc<Task>>,
 }
@@ -306,6 +324,7 @@ impl View {
             self.tasks.clear();
             let state = lock(&shared.state);
             self.version = shared.version.load(Ordering::Acquire);
+            self.deadline = state.deadline;
             self.queues.extend_from_slice(&state.queues);
             self.tasks.extend_from_slice(&state.tasks);
         }

@@ -215,10 +215,11 @@ impl Kfd {
     pub(crate) fn wait_events(&self, args: &mut abi::WaitEvents) -> Result<()> {
         args.result = WAIT_FAILED;
         let mut list: Vec<abi::EventData> = self.caller.read_list(args.pointer, args.count)?;
-        let timeout = if args.timeout_ms == u32::MAX {
-            Duration::MAX
-        } else {
-            Duration::from_millis(args.timeout_ms.into())
+        let timeout = match args.timeout_ms {
+            0 => Duration::ZERO,
+            u32::MAX => Duration::MAX,
+            // Linux adds a tick too. The runtime rounds its limits down, and would spin for the rest.
+            milliseconds => Duration::from_millis(u64::from(milliseconds) + 1),
         };
         self.pool.kick();
         if self.listener.events.wait(&mut list, args.all != 0, timeout)? {

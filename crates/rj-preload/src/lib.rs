@@ -10,6 +10,7 @@
 
 mod calls;
 mod driver;
+mod exit;
 #[cfg(target_arch = "x86_64")]
 mod lookups;
 mod next;

@@ -1,6 +1,7 @@
 //! Calls on to the function that one of ours hides.
 
-use std::ffi::c_int;
+use std::ffi::{CStr, CString, c_int, c_void};
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 /// The next definition of `$name`, with the given type. Returns `$missing` from the caller if there is none.
 macro_rules! next {
@@ -20,6 +21,57 @@ macro_rules! next {
     }};
 }
 pub(crate) use next;
+
+/// A function of the ROCm runtime that one of ours hides.
+pub struct RuntimeFunction {
+    library: &'static str,
+    name: &'static CStr,
+    found: AtomicPtr<c_void>,
+}
+
+impl RuntimeFunction {
+    pub const fn new(library: &'static str, name: &'static CStr) -> Self {
+        Self { library, name, found: AtomicPtr::new(std::ptr::null_mut()) }
+    }
+
+    pub fn address(&self) -> *mut c_void {
+        let known = self.found.load(Ordering::Relaxed);
+        if !known.is_null() {
+            return known;
+        }
+        let Some(found) = self.find() else {
+            rj_kfd::complain("error", &format_args!("cannot find {:?} in {}", self.name, self.library));
+            std::process::abort();
+        };
+        self.found.store(found, Ordering::Relaxed);
+        found
+    }
+
+    /// `RTLD_NEXT` misses a library that was opened locally, as Python's are.
+    fn find(&self) -> Option<*mut c_void> {
+        // SAFETY: nothing new is loaded. The library is pinned, so that the address stays good.
+        let pin =
+            |path: &CString| unsafe { libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        let paths = loaded_libraries();
+        let libraries = paths.iter().filter(|path| path.to_string_lossy().contains(self.library)).map(pin);
+        let libraries: Vec<_> = libraries.filter(|library| !library.is_null()).collect();
+        // SAFETY: each is a handle.
+        let look_up = |scope| unsafe { libc::dlsym(scope, self.name.as_ptr()) };
+        std::iter::once(libc::RTLD_NEXT).chain(libraries).map(look_up).find(|symbol| !symbol.is_null())
+    }
+}
+
+fn loaded_libraries() -> Vec<CString> {
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, paths: *mut c_void) -> c_int {
+        // SAFETY: the loader passes a valid name, and our list.
+        unsafe { (*paths.cast::<Vec<CString>>()).push(CStr::from_ptr((*info).dlpi_name).into()) };
+        0
+    }
+    let mut paths = Vec::new();
+    // SAFETY: `visit` expects this list.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut paths).cast()) };
+    paths
+}
 
 pub fn set_errno(errno: c_int) {
     // SAFETY: each thread has its own.

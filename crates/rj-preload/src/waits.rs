@@ -5,12 +5,13 @@
 //! finds that the wait is over.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicI64, AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::{Duration, Instant};
 
 use rj_kfd::Kfd;
 
 use crate::driver;
+use crate::next::RuntimeFunction;
 
 const ACTIVE: u32 = 1;
 /// Where `amd_signal_t` has its value.
@@ -24,24 +25,6 @@ const FAULT_GRACE: Duration = Duration::from_millis(50);
 
 type Wait = unsafe extern "C" fn(*const u8, u32, i64, u64, u32) -> i64;
 
-/// The runtime's own function. `RTLD_NEXT` misses it when the runtime was opened locally, as Python does.
-fn runtime_wait() -> Option<Wait> {
-    static FOUND: AtomicPtr<c_void> = AtomicPtr::new(std::ptr::null_mut());
-    let mut found = FOUND.load(Ordering::Relaxed);
-    // SAFETY: nothing is loaded, and the symbol has this type.
-    unsafe {
-        if found.is_null() {
-            let loaded = [c"libhsa-runtime64.so.1", c"libhsa-runtime64.so"].into_iter();
-            let loaded = loaded.map(|name| libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD));
-            let scopes = std::iter::once(libc::RTLD_NEXT).chain(loaded.filter(|library| !library.is_null()));
-            let mut symbols = scopes.map(|scope| libc::dlsym(scope, c"hsa_signal_wait_scacquire".as_ptr()));
-            found = symbols.find(|symbol| !symbol.is_null())?;
-            FOUND.store(found, Ordering::Relaxed);
-        }
-        Some(std::mem::transmute::<*mut c_void, Wait>(found))
-    }
-}
-
 /// `timeout` is in ticks of the system's clock, which are nanoseconds.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn hsa_signal_wait_scacquire(
@@ -51,10 +34,10 @@ pub unsafe extern "C" fn hsa_signal_wait_scacquire(
     mut timeout: u64,
     hint: u32,
 ) -> i64 {
-    let Some(runtime_wait) = runtime_wait() else {
-        rj_kfd::complain("error", &"cannot find hsa_signal_wait_scacquire in libhsa-runtime64.so.1");
-        std::process::abort();
-    };
+    static RUNTIME_WAIT: RuntimeFunction =
+        RuntimeFunction::new("libhsa-runtime64", c"hsa_signal_wait_scacquire");
+    // SAFETY: it has this type.
+    let runtime_wait = unsafe { std::mem::transmute::<*mut c_void, Wait>(RUNTIME_WAIT.address()) };
     let holds = [i64::eq, i64::ne, i64::lt, i64::ge].get(condition as usize).copied();
     if let (Some(kfd), Some(holds), ACTIVE, false) = (driver::running(), holds, hint, signal.is_null()) {
         // SAFETY: a handle is the address of its signal.

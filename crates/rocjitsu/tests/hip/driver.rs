@@ -32,6 +32,7 @@ pub fn check(target: &str, case: &str) {
     assert!(outcome.stdout.ends_with("result=ok\n"), "{outcome}");
     let expected: &[&str] = match case {
         "descriptors" => &["does not implement AMDKFD_IOC_DBG_TRAP"],
+        "exit_with_a_kernel_running" => &["its kernels were stopped"],
         "malformed_packet" => &["AQL has no packet type 77"],
         "overrun" => &["(just past the end of a 4194304-byte allocation)", "in add(int*, int) +0x", "lane 17"],
         "registered_then_freed" => &["unmapped address", "has freed or protected", "lane 0"],

@@ -1,0 +1,43 @@
+//! Lets `exit` end a process whose kernels are still running.
+//!
+//! HIP waits for every stream before it unloads a program's code. The program has no more use for the results
+//! by then, and here they could take hours. Waits that the program asks for, in a destructor too, are left alone.
+
+use std::ffi::{CStr, c_void};
+use std::time::{Duration, Instant};
+
+use crate::next::RuntimeFunction;
+
+/// Time for a last kernel to print what it has to say.
+const GRACE: Duration = Duration::from_secs(2);
+
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn __hipUnregisterFatBinary(modules: *mut c_void) {
+    type Unregister = unsafe extern "C" fn(*mut c_void);
+    static UNREGISTER: RuntimeFunction = RuntimeFunction::new("libamdhip64", c"__hipUnregisterFatBinary");
+    // SAFETY: it has this type, and gets the caller's argument.
+    let unregister =
+        || unsafe { std::mem::transmute::<*mut c_void, Unregister>(UNREGISTER.address())(modules) };
+    // `dlclose` unloads code too, and the program goes on after that.
+    let Some(kfd) = crate::driver::running().filter(|_| is_called_from_exit()) else { return unregister() };
+    if kfd.pool().with_deadline(Instant::now() + GRACE, unregister) {
+        rj_kfd::complain(
+            "warning",
+            &"the program exited without waiting for the GPU, so its kernels were stopped",
+        );
+    }
+}
+
+fn is_called_from_exit() -> bool {
+    let mut frames = [std::ptr::null_mut(); 128];
+    // SAFETY: `frames` has the room that is claimed, and `dladdr` gives a string or null.
+    unsafe {
+        let count = libc::backtrace(frames.as_mut_ptr(), frames.len() as _);
+        frames[..count as usize].iter().any(|frame| {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            // The return address of a call that never returns lies just past its function.
+            libc::dladdr(frame.wrapping_byte_sub(1), &mut info);
+            !info.dli_sname.is_null() && CStr::from_ptr(info.dli_sname) == c"exit"
+        })
+    }
+}

@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod round_trip;
 mod tools;
 
 use std::process::{Command, ExitCode};
@@ -34,6 +35,11 @@ enum Task {
     Bench(bench::Options),
     /// Run other people's test suites on the simulator, and update docs/conformance.md
     Conformance(conformance::Options),
+    /// Check that co2asm gives back code objects byte for byte
+    RoundTrip {
+        /// Where the code objects are [default: AITER's, installed with pip]
+        folder: Option<std::path::PathBuf>,
+    },
     /// Only install what the tests need, and print where ROCm is
     Setup,
     /// Regenerate the instruction tables from LLVM
@@ -55,6 +61,7 @@ fn main() -> ExitCode {
                 .args(["run", "--quiet", "--package", "rj-tablegen", "--"])
                 .args(check.then_some("--check")),
         ),
+        Task::RoundTrip { folder } => round_trip::run(folder),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
     };
     result.map_or_else(

@@ -9,6 +9,7 @@ mod elf;
 mod error;
 mod mapped_file;
 mod metadata;
+mod names;
 mod source;
 mod target_id;
 
@@ -21,6 +22,7 @@ pub use elf::{
 pub use error::{Error, Result};
 pub use mapped_file::MappedFile;
 pub use metadata::{Argument, KernelMetadata, Metadata};
+pub use names::{demangle, is_called};
 pub use rmpv::Value as MetadataValue;
-pub use source::{CodeLocation, SourceFrame, SourceLines, demangle};
+pub use source::{CodeLocation, SourceFrame, SourceLines};
 pub use target_id::TargetId;

@@ -4,14 +4,7 @@ use std::fmt;
 
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
 
-use crate::{CodeObject, SymbolKind};
-
-/// A C++ name as it was written, or any other name unchanged.
-pub fn demangle(name: &str) -> String {
-    // The demangler also takes bare type codes, and would turn a kernel called `f` into `float`.
-    let symbol = name.starts_with("_Z").then(|| cpp_demangle::Symbol::new(name).ok()).flatten();
-    symbol.and_then(|symbol| symbol.demangle().ok()).unwrap_or_else(|| name.to_owned())
-}
+use crate::{CodeObject, SymbolKind, demangle};
 
 /// One level of source code.
 #[derive(Clone, Debug, PartialEq, Eq)]

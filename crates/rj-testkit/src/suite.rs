@@ -42,6 +42,13 @@ int main(int argc, char** argv) {
 "#;
 
 impl Suite {
+    /// Every program of `corpus/bench` and `corpus/races`.
+    pub fn corpus() -> Result<Self> {
+        let [bench, races] =
+            ["bench", "races"].map(|dir| hip_sources(&crate::root().join("corpus").join(dir)));
+        Self::new("corpus", &[bench?, races?].concat())
+    }
+
     pub fn new(name: &str, members: &[PathBuf]) -> Result<Self> {
         let mut headers = BTreeSet::new();
         let (mut bodies, mut main) = (String::new(), MAIN.to_owned());

@@ -5,6 +5,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgAction, Parser, Subcommand};
 
 use crate::launcher;
+use crate::tools::{disasm, inspect, launch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -33,7 +34,14 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List the targets, kernels and resources in a file
+    Inspect(inspect::Options),
+    /// Disassemble the GPU code in a file
+    Disasm(disasm::Options),
+    /// Run one kernel, without ROCm, on scalars and NumPy files
+    Launch(launch::Options),
+}
 
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
 const UNAVAILABLE: &[(&str, &[&str])] = &[
@@ -58,7 +66,9 @@ pub fn run() -> Result<()> {
     };
     match cli.command {
         None => launcher::run(cli.launcher),
-        Some(command) => match command {},
+        Some(Command::Inspect(options)) => inspect::run(options),
+        Some(Command::Disasm(options)) => disasm::run(options),
+        Some(Command::Launch(options)) => launch::run(options),
     }
 }
 

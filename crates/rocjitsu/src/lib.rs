@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod launcher;
+pub mod tools;
 
 use std::io::Write;
 use std::process::ExitCode;

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: chooses what to measure.
 
+mod disasm;
 mod figures;
 mod runner;
 mod table;
@@ -14,7 +15,7 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, latency, startup, idle) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, latency, startup, idle, disasm) or kernels of corpus/bench [default: everything]
     ///
     /// Kernels alone give their rows of the corpus table. With `threads`, they are the ones it runs.
     #[arg(value_name = "NAME")]
@@ -26,7 +27,7 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 5] = ["corpus", "threads", "latency", "startup", "idle"];
+const FIGURES: [&str; 6] = ["corpus", "threads", "latency", "startup", "idle", "disasm"];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -59,6 +60,7 @@ pub fn run(options: Options) -> Result<()> {
             }
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
+            "disasm" => disasm::figure(&runner, &corpus)?,
             _ => figures::idle(&runner)?,
         }
     }

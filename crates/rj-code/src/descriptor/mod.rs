@@ -158,15 +158,18 @@ impl KernelDescriptor {
         .fold(0, |mode, (field, shift)| mode | self.get(field, target).unwrap_or(0) << shift)
     }
 
-    /// The values that arrive in SGPRs, each with the index of its first one.
-    ///
-    /// With [`Feature::ArchitectedWorkgroupIds`] the ids arrive in trap temporaries, and are not listed.
-    pub fn initial_sgprs(&self, target: Target) -> impl Iterator<Item = (u32, InitialSgpr)> + use<> {
+    fn enabled<const N: usize>(
+        self,
+        target: Target,
+        rows: [(DescriptorField, InitialSgpr); N],
+    ) -> impl Iterator<Item = InitialSgpr> {
+        rows.into_iter().filter_map(move |(field, value)| self.is_set(field, target).then_some(value))
+    }
+
+    fn user_sgprs(self, target: Target) -> impl Iterator<Item = InitialSgpr> {
         use InitialSgpr::*;
-        let descriptor = *self;
-        let enabled = move |(field, value)| descriptor.is_set(field, target).then_some(value);
         let preloaded = if target.has(Feature::KernargPreload) { self.kernarg_preload() } else { 0..0 };
-        let user = [
+        let rows = [
             (F::SgprSegmentBuffer, PrivateSegmentBuffer),
             (F::SgprDispatchPtr, DispatchPtr),
             (F::SgprQueuePtr, QueuePtr),
@@ -174,25 +177,34 @@ impl KernelDescriptor {
             (F::SgprDispatchId, DispatchId),
             (F::SgprFlatScratchInit, FlatScratchInit),
             (F::SgprSegmentSize, PrivateSegmentSize),
-        ]
-        .into_iter()
-        .filter_map(enabled)
-        .chain(preloaded.map(PreloadedKernarg));
+        ];
+        self.enabled(target, rows).chain(preloaded.map(PreloadedKernarg))
+    }
+
+    /// How many user SGPRs the enabled values need. [`Self::user_sgpr_count`] should be no less.
+    pub fn enabled_user_sgprs(&self, target: Target) -> u32 {
+        self.user_sgprs(target).map(InitialSgpr::dwords).sum()
+    }
+
+    /// The values that arrive in SGPRs, each with the index of its first one.
+    ///
+    /// With [`Feature::ArchitectedWorkgroupIds`] the ids arrive in trap temporaries, and are not listed.
+    pub fn initial_sgprs(&self, target: Target) -> impl Iterator<Item = (u32, InitialSgpr)> + use<> {
+        use InitialSgpr::*;
         let ids_in_sgprs = !target.has(Feature::ArchitectedWorkgroupIds);
-        let system = [
+        let rows = [
             (F::SgprWorkgroupIdX, WorkgroupId(0)),
             (F::SgprWorkgroupIdY, WorkgroupId(1)),
             (F::SgprWorkgroupIdZ, WorkgroupId(2)),
             (F::SgprWorkgroupInfo, WorkgroupInfo),
             (F::SgprScratchWaveOffset, ScratchWaveOffset),
-        ]
-        .into_iter()
-        .filter_map(enabled)
-        .filter(move |value| ids_in_sgprs || !matches!(value, WorkgroupId(_)));
+        ];
+        let system =
+            self.enabled(target, rows).filter(move |value| ids_in_sgprs || !matches!(value, WorkgroupId(_)));
 
         // System SGPRs follow the declared count, which may exceed what the enabled user SGPRs need.
         let user_count = self.user_sgpr_count(target);
-        numbered(0, user)
+        numbered(0, self.user_sgprs(target))
             .take_while(move |(first, value)| first + value.dwords() <= user_count)
             .chain(numbered(user_count, system))
     }

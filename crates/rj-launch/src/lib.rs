@@ -1,0 +1,19 @@
+//! Loads code objects and launches their kernels without a runtime.
+//!
+//! A [`Session`] does what HIP does around a launch. [`Call`] runs one kernel on it, with the arguments
+//! of a command line.
+
+mod argument;
+mod call;
+mod error;
+mod kernarg;
+mod npy;
+mod scalar;
+mod session;
+
+pub use argument::{Argument, parse_arguments};
+pub use call::Call;
+pub use error::{Error, Result};
+pub use kernarg::{Geometry, Value};
+pub use npy::Array;
+pub use session::{LoadedKernel, Session};

@@ -1,0 +1,177 @@
+//! A device with the least of a runtime: memory, a loader and synchronous launches.
+
+use std::fmt;
+
+use rj_code::{CodeObject, KernelDescriptor, KernelMetadata};
+use rj_config::Config;
+use rj_gpu::{Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
+use rj_isa::Target;
+
+use crate::error::refuse;
+use crate::kernarg::{Kernarg, service_at};
+use crate::{Error, Geometry, Result, Value};
+
+const DATA: Permissions = Permissions { write: true, execute: false };
+/// Compilers widen a scalar load up to the alignment that they can prove.
+const WIDENED_LOAD_BYTES: u64 = 16;
+const MAX_WORKGROUP_SIZE: u32 = 1024;
+/// Where `amd_queue_t` has the high halves of the LDS and scratch apertures.
+const QUEUE_APERTURES: u64 = 64;
+const PACKET_BYTES: u64 = 64;
+
+pub struct Session {
+    gpu: Gpu,
+    /// An `amd_queue_t`, for the kernels that read theirs.
+    queue: u64,
+}
+
+/// A kernel in a [`Session`]'s memory. It displays as its demangled name.
+#[derive(Clone, Debug)]
+pub struct LoadedKernel {
+    pub name: String,
+    pub descriptor: KernelDescriptor,
+    pub metadata: Option<KernelMetadata>,
+    descriptor_address: u64,
+}
+
+impl LoadedKernel {
+    /// The arguments that a caller passes.
+    pub fn parameters(&self) -> impl Iterator<Item = &rj_code::Argument> {
+        self.metadata.iter().flat_map(|metadata| &metadata.arguments).filter(|argument| !argument.is_hidden())
+    }
+
+    fn kind(&self) -> Option<&str> {
+        self.metadata.as_ref()?.kind.as_deref()
+    }
+
+    /// The grid in work-items, if the kernel can run in this shape.
+    fn check(&self, geometry: &Geometry) -> Result<[u32; 3]> {
+        let Geometry { grid, block, .. } = *geometry;
+        let limit = self.metadata.as_ref().and_then(|metadata| metadata.max_workgroup_size);
+        let limit = limit.unwrap_or(MAX_WORKGROUP_SIZE).min(MAX_WORKGROUP_SIZE);
+        let required = self.metadata.as_ref().and_then(|metadata| metadata.required_workgroup_size);
+        if grid.contains(&0) || block.contains(&0) {
+            refuse!("each side of the grid and of the block must be at least 1");
+        } else if block.into_iter().fold(1, u32::saturating_mul) > limit {
+            refuse!("a block of {block:?} is too large: {self} allows {limit} work-items");
+        } else if let Some(required) =
+            required.filter(|required| *required != block && !required.contains(&0))
+        {
+            refuse!("{self} requires a block of {required:?}, not {block:?}");
+        }
+        match [0, 1, 2].map(|axis| grid[axis].checked_mul(block[axis])) {
+            [Some(x), Some(y), Some(z)] => Ok([x, y, z]),
+            _ => refuse!("a grid of {grid:?} blocks has more than {} work-items on one side", u32::MAX),
+        }
+    }
+}
+
+impl fmt::Display for LoadedKernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&rj_code::demangle(&self.name))
+    }
+}
+
+impl Session {
+    pub fn new(config: &Config) -> Result<Self> {
+        let gpu = Gpu::new(&Pool::new(config.threads), config.device.target, config.device.resident_waves());
+        let queue = gpu.allocate(PAGE, DATA).or(Err(Error::OutOfMemory(PAGE)))?;
+        let apertures = [rj_exec::LDS_APERTURE, rj_exec::SCRATCH_APERTURE].map(|base| (base >> 32) as u32);
+        gpu.memory().write(queue + QUEUE_APERTURES, &apertures)?;
+        Ok(Self { gpu, queue })
+    }
+
+    pub fn target(&self) -> Target {
+        self.gpu.target()
+    }
+
+    pub fn memory(&self) -> &Memory {
+        self.gpu.memory()
+    }
+
+    /// Zeroed memory, with nothing mapped around it.
+    pub fn allocate(&self, size: u64) -> Result<u64> {
+        let padded = size.checked_next_multiple_of(WIDENED_LOAD_BYTES);
+        padded.and_then(|padded| self.gpu.allocate(padded, DATA).ok()).ok_or(Error::OutOfMemory(size))
+    }
+
+    /// Returns false if `address` is not that of a live allocation.
+    pub fn free(&self, address: u64) -> bool {
+        self.gpu.free(address)
+    }
+
+    /// Loads and relocates a code object, runs its constructors, and returns its other kernels.
+    pub fn load(&self, elf: &[u8]) -> Result<Vec<LoadedKernel>> {
+        let object = CodeObject::parse(elf)?;
+        if !object.target_id.runs_on(self.target()) {
+            refuse!("code for {} does not run on {}", object.target_id, self.target());
+        }
+        let metadata = object.metadata()?;
+        // One mapping that allows everything, as ROCm's loader makes.
+        let size = object.image_size()?.next_multiple_of(PAGE);
+        let permissions = Permissions { write: true, execute: true };
+        let base = self.gpu.allocate(size, permissions).or(Err(Error::OutOfMemory(size)))?;
+        let mut written = Ok(());
+        object.load(base, |offset, bytes| {
+            written = written.clone().and(self.memory().write(base + offset, bytes))
+        })?;
+        written?;
+        self.gpu.add_code(LoadedCode { base, elf: elf.into() });
+
+        let kernels = object.kernels.iter().map(|kernel| LoadedKernel {
+            name: kernel.name.to_owned(),
+            descriptor: kernel.descriptor,
+            metadata: metadata.as_ref().and_then(|metadata| metadata.kernel(kernel.name)).cloned(),
+            descriptor_address: base + kernel.descriptor_symbol.address,
+        });
+        let (special, ordinary): (Vec<_>, _) =
+            kernels.partition(|kernel| matches!(kernel.kind(), Some("init" | "fini")));
+        for constructor in special.iter().filter(|kernel| kernel.kind() == Some("init")) {
+            self.launch(constructor, &Geometry::new([1; 3], [1; 3]), &[])?;
+        }
+        Ok(ordinary)
+    }
+
+    /// Runs a kernel to its end.
+    pub fn launch(&self, kernel: &LoadedKernel, geometry: &Geometry, values: &[Value]) -> Result<()> {
+        let grid = kernel.check(geometry)?;
+        let kernarg = Kernarg::new(kernel, geometry, values, self.queue)?;
+        let stack = if kernel.descriptor.uses_dynamic_stack() { geometry.stack_bytes } else { 0 };
+        // A runtime takes arguments from a large pool, and kernels do read past the end of theirs.
+        let packet_address = self.allocate(PACKET_BYTES + kernarg.bytes.len() as u64 + PAGE)?;
+        let launch = Launch {
+            kernel_object: kernel.descriptor_address,
+            kernarg_address: packet_address + PACKET_BYTES,
+            grid,
+            workgroup: geometry.block.map(|side| side as u16),
+            lds_bytes: kernarg.lds_bytes,
+            scratch_bytes: kernel.descriptor.private_segment_size().saturating_add(stack),
+            packet_address,
+            queue_address: self.queue,
+            ..Launch::default()
+        };
+        self.memory().write(packet_address, &packet(&launch, geometry.dimensions())[..])?;
+        self.memory().write(launch.kernarg_address, &kernarg.bytes[..])?;
+        let outcome = self.gpu.run(launch);
+        self.free(packet_address);
+        outcome.map_err(|mut failure| {
+            if let Some(service) = failure.cause.page_fault().and_then(service_at) {
+                failure.report +=
+                    &format!("\n  note: the kernel uses {service}, which needs the HIP runtime");
+            }
+            failure.into()
+        })
+    }
+}
+
+/// The AQL dispatch packet, which kernels read their sizes from.
+fn packet(launch: &Launch, dimensions: u16) -> Vec<u8> {
+    const KERNEL_DISPATCH: u16 = 2;
+    let ([x, y, z], [width, height, depth]) = (launch.workgroup, launch.grid);
+    [
+        [KERNEL_DISPATCH, dimensions, x, y, z, 0].map(u16::to_le_bytes).as_flattened(),
+        [width, height, depth, launch.scratch_bytes, launch.lds_bytes].map(u32::to_le_bytes).as_flattened(),
+        [launch.kernel_object, launch.kernarg_address].map(u64::to_le_bytes).as_flattened(),
+    ]
+    .concat()
+}

@@ -1,0 +1,168 @@
+//! Finds the literals that are added to a program counter. No relocation is left to say which they are.
+
+use rj_isa::{Instruction, Location, Role};
+
+use crate::sweep::Item;
+
+/// How many instructions may lie between the steps of one address computation.
+const WINDOW: usize = 32;
+
+// Each operation has been renamed at least once.
+const GET_PC: &[&str] = &["s_getpc_b64", "s_get_pc_i64"];
+const ADD: &[&str] = &["s_add_u32", "s_add_co_u32", "s_add_i32", "s_add_co_i32"];
+const SUBTRACT: &[&str] = &["s_sub_u32", "s_sub_co_u32"];
+const ADD_WITH_CARRY: &[&str] = &["s_addc_u32", "s_add_co_ci_u32"];
+const ADD_64: &[&str] = &["s_add_nc_u64"];
+const ADD_TO_PC: &[&str] = &["s_add_pc_i64"];
+const NEVER_FALL_THROUGH: &[&str] = &["s_branch", "s_endpgm", "s_setpc_b64", "s_set_pc_i64", "s_add_pc_i64"];
+
+/// An address computed from the program counter.
+pub(super) struct Reference {
+    /// The value of the program counter that it starts from.
+    pub anchor: u64,
+    pub target: u64,
+    pub literals: Vec<Literal>,
+}
+
+pub(super) struct Literal {
+    /// The index of the instruction that holds it.
+    pub item: usize,
+    pub part: Part,
+    /// What the literal lacks of the distance, because other instructions add it.
+    pub shortfall: i64,
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Low,
+    High,
+    Whole,
+}
+
+pub(super) fn never_falls_through(item: &Item) -> bool {
+    named(item, NEVER_FALL_THROUGH).is_some()
+}
+
+pub(super) fn reads_pc(item: &Item) -> bool {
+    named(item, GET_PC).or(named(item, ADD_TO_PC)).is_some()
+}
+
+/// Follows the program counter that `items[start]` reads to the literals that are added to it.
+pub(super) fn follow(items: &[Item], start: usize) -> Option<Reference> {
+    let anchor = items[start].end();
+    let reference = |distance, literals| {
+        Some(Reference { anchor, target: anchor.checked_add_signed(distance)?, literals })
+    };
+    // In a 64-bit operand the assembler makes every expression a 64-bit literal, so no other can become one.
+    let wide = |item, addend| {
+        let Location::Literal64(distance) = addend else { return None };
+        reference(distance as i64, vec![Literal { item, part: Part::Whole, shortfall: 0 }])
+    };
+    if let Some(jump) = named(&items[start], ADD_TO_PC) {
+        return wide(start, location(jump, Role::Src0)?);
+    }
+
+    let low = location(named(&items[start], GET_PC)?, Role::Dst)?;
+    let step = (start + 1..items.len())
+        .take(WINDOW)
+        .take_while(|&index| !never_falls_through(&items[index]))
+        .find(|&index| writes(&items[index], low) || addend(&items[index], ADD, low).is_some())?;
+    if let Some(addend) = addend(&items[step], ADD_64, low) {
+        return wide(step, addend);
+    }
+    let term = match addend(&items[step], ADD, low) {
+        Some(addend) => Term::of(items, step, addend, WINDOW)?,
+        None => Term::of(items, step, addend(&items[step], SUBTRACT, low)?, WINDOW)?.negated(),
+    };
+    if term.is_negated {
+        return None;
+    }
+    let mut literals =
+        vec![Literal { item: term.item, part: Part::Low, shortfall: term.value - term.literal }];
+    // An inline constant in the high half stays as it is: edits do not change the sign of a distance.
+    let sign = Location::Literal((term.value >> 32) as u32);
+    let carry = (step + 1..items.len())
+        .take(WINDOW)
+        .find_map(|index| Some((index, addend(&items[index], ADD_WITH_CARRY, high_half(low)?)?)));
+    if let Some((item, _)) = carry.filter(|&(_, addend)| addend == sign) {
+        literals.push(Literal { item, part: Part::High, shortfall: 0 });
+    }
+    reference(term.value, literals)
+}
+
+/// A constant that one literal determines. Tensile builds these in a third register.
+struct Term {
+    value: i64,
+    item: usize,
+    literal: i64,
+    is_negated: bool,
+}
+
+impl Term {
+    /// The value that `source` has at `items[index]`, looking back over `reach` instructions.
+    fn of(items: &[Item], index: usize, source: Location, reach: usize) -> Option<Self> {
+        if let Location::Literal(bits) = source {
+            let literal = i64::from(bits as i32);
+            return Some(Self { value: literal, item: index, literal, is_negated: false });
+        }
+        let writer = (0..index)
+            .rev()
+            .take(reach)
+            .take_while(|&index| !never_falls_through(&items[index]))
+            .find(|&index| writes(&items[index], source))?;
+        let instruction = items[writer].instruction.as_ref()?;
+        let earlier = |source| Self::of(items, writer, source, reach - (index - writer));
+        match (instruction.name(), location(instruction, Role::Src0)?, location(instruction, Role::Src1)) {
+            ("s_mov_b32", source, _) => earlier(source),
+            ("s_abs_i32", source, _) => {
+                earlier(source).map(|term| if term.value < 0 { term.negated() } else { term })
+            }
+            (name, source, Some(Location::Integer(more))) | (name, Location::Integer(more), Some(source))
+                if ADD.contains(&name) =>
+            {
+                earlier(source).map(|term| Self { value: term.value + i64::from(more), ..term })
+            }
+            _ => None,
+        }
+    }
+
+    fn negated(self) -> Self {
+        Self { value: -self.value, is_negated: !self.is_negated, ..self }
+    }
+}
+
+fn named<'a>(item: &'a Item, names: &[&str]) -> Option<&'a Instruction> {
+    item.instruction.as_ref().filter(|instruction| names.contains(&instruction.name()))
+}
+
+fn location(instruction: &Instruction, role: Role) -> Option<Location> {
+    Some(instruction.operand(role)?.location)
+}
+
+/// If `item` is one of `names` and has `register` as a source, its other source.
+fn addend(item: &Item, names: &[&str], register: Location) -> Option<Location> {
+    let instruction = named(item, names)?;
+    match (location(instruction, Role::Src0)?, location(instruction, Role::Src1)?) {
+        (first, second) if first == register => Some(second),
+        (first, second) if second == register && names != SUBTRACT => Some(first),
+        _ => None,
+    }
+}
+
+fn high_half(low: Location) -> Option<Location> {
+    match low {
+        Location::Sgpr(index) => Some(Location::Sgpr(index + 1)),
+        Location::Ttmp(index) => Some(Location::Ttmp(index + 1)),
+        Location::Special(rj_isa::Special::VccLo) => Some(Location::Special(rj_isa::Special::VccHi)),
+        _ => None,
+    }
+}
+
+fn writes(item: &Item, register: Location) -> bool {
+    let mut results =
+        [Role::Dst, Role::CarryOut].into_iter().filter_map(|role| item.instruction.as_ref()?.operand(role));
+    results.any(|result| match (result.location, register) {
+        (Location::Sgpr(first), Location::Sgpr(index)) => index >= first && index - first < result.dwords,
+        (location, _) => location == register,
+    })
+}

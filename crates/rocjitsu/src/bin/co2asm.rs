@@ -1,0 +1,5 @@
+//! The `co2asm` command.
+
+fn main() -> std::process::ExitCode {
+    rj_commands::report("co2asm", rj_commands::tools::co2asm::run())
+}

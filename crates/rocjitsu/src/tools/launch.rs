@@ -1,0 +1,154 @@
+//! `rocjitsu launch`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use rj_code::{BundleEntry, CodeObject, TargetId, demangle, is_called};
+use rj_config::Config;
+use rj_isa::Target;
+use rj_launch::{Argument, Call, Geometry, Session, parse_arguments};
+
+use super::input::open;
+use super::output::{Draft, is_same_file};
+
+const HELP: &str = "\
+Arguments, one for each of the kernel's parameters:
+  TYPE:NUMBER[,NUMBER...]   A scalar or a vector. TYPE is i8 to i64, u8 to u64, f16, bf16, f32 or f64
+  in:FILE                   A pointer to the array in a NumPy .npy file
+  out:FILE:TYPE:SHAPE       A pointer to zeros, saved to FILE afterwards. SHAPE is like 1024 or 16x64
+  inout:FILE[:RESULT]       A pointer to the array in FILE, saved to RESULT or else back to FILE
+  null                      A null pointer
+  lds:BYTES                 A pointer to LDS, for an OpenCL `local` parameter
+  { FIELD... }              A struct of scalars and pointers
+
+Example:
+  rocjitsu launch saxpy.co --grid 4 --block 256 f32:2.5 in:x.npy in:y.npy out:z.npy:f32:1000 i32:1000";
+
+/// How many names an error lists.
+const LISTED_KERNELS: usize = 20;
+
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub(crate) struct Options {
+    /// A code object, an offload bundle, an executable or a shared library
+    file: PathBuf,
+    /// The kernel's arguments
+    #[arg(value_name = "ARGUMENT")]
+    arguments: Vec<String>,
+    /// The kernel's symbol or C++ name [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    kernel: Option<String>,
+    /// The GPU to simulate [default: gfx950 if the file has code for it, else its first target]
+    #[arg(long)]
+    target: Option<Target>,
+    /// How many workgroups
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sides, default_value = "1")]
+    grid: [u32; 3],
+    /// How many work-items in each
+    #[arg(long, value_name = "X[,Y[,Z]]", value_parser = sides)]
+    block: [u32; 3],
+    /// Dynamic LDS for each workgroup
+    #[arg(long, value_name = "BYTES", default_value_t = 0)]
+    lds: u32,
+    /// Stack for each work-item, if the kernel recurses or calls through pointers
+    #[arg(long, value_name = "BYTES", default_value_t = Geometry::STACK_BYTES)]
+    stack: u32,
+    /// Worker threads [default: one for each core]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(rj_config::MAX_THREADS)))]
+    threads: Option<u32>,
+}
+
+fn sides(text: &str) -> Result<[u32; 3], &'static str> {
+    let numbers: Option<Vec<u32>> = text.split([',', 'x']).map(|side| side.parse().ok()).collect();
+    match numbers.as_deref() {
+        Some(&[x]) => Ok([x, 1, 1]),
+        Some(&[x, y]) => Ok([x, y, 1]),
+        Some(&[x, y, z]) => Ok([x, y, z]),
+        _ => Err("expected one to three numbers, such as 256 or 16,16"),
+    }
+}
+
+pub(crate) fn run(options: Options) -> Result<()> {
+    let name = || options.file.display().to_string();
+    let file = open(&options.file)?;
+    let target = choose_target(&file, options.target).with_context(name)?;
+    let (entry, symbol) = find_kernel(&file, target, options.kernel.as_deref()).with_context(name)?;
+    let arguments = parse_arguments(&options.arguments)?;
+    let results: Vec<_> = arguments.iter().flat_map(Argument::results).collect();
+    for (index, path) in results.iter().enumerate() {
+        Draft::check(path)?;
+        let is_taken = results[..index].iter().any(|earlier| is_same_file(earlier, path));
+        ensure!(!is_taken, "two results would be saved to {}", path.display());
+        ensure!(!is_same_file(path, &options.file), "a result would overwrite {}", name());
+    }
+
+    let threads = options.threads.map(|threads| threads as usize);
+    let session = Session::new(&Config { threads, ..Config::for_target(target) })?;
+    let kernels = session.load(&entry.bytes).with_context(name)?;
+    let kernel =
+        kernels.iter().find(|kernel| kernel.name == symbol).context("only a loader runs that kernel")?;
+    let Options { grid, block, lds, stack, .. } = options;
+    let geometry = Geometry { grid, block, dynamic_lds_bytes: lds, stack_bytes: stack };
+    let arrays = Call::new(&session, arguments)?.run(kernel, &geometry)?;
+    let drafts = arrays.iter().map(|(path, array)| Draft::write(path, |out| array.write(out)));
+    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Draft::commit)
+}
+
+fn choose_target(file: &[u8], asked: Option<Target>) -> Result<Target> {
+    let mut found = rj_code::targets(file)?;
+    found.retain(|id| !id.is_portable());
+    ensure!(!found.is_empty(), rj_listing::Error::NoCode);
+    let has_code = |target: &Target| found.iter().any(|id| id.runs_on(*target));
+    let names = found.iter().map(TargetId::to_string).collect::<Vec<_>>().join(", ");
+    if let Some(asked) = asked {
+        ensure!(has_code(&asked), "it has no code for {asked}, only for {names}");
+        return Ok(asked);
+    }
+    let usual = Some(Target::Gfx950).filter(has_code);
+    let Some(target) = usual.or_else(|| found.iter().find_map(TargetId::target)) else {
+        bail!("it has code only for {names}, which cannot be simulated");
+    };
+    if found.len() > 1 {
+        eprintln!("rocjitsu: running the code for {target}; --target chooses another");
+    }
+    Ok(target)
+}
+
+/// The code object that holds the kernel, and the kernel's symbol.
+fn find_kernel<'a>(
+    file: &'a [u8],
+    target: Target,
+    wanted: Option<&str>,
+) -> Result<(BundleEntry<'a>, String)> {
+    let (mut all, mut matching, mut holder) = (Vec::new(), Vec::new(), None);
+    for bundle in rj_code::bundles(file)? {
+        let Some(entry) = bundle.best_for(&target.into())? else { continue };
+        for kernel in CodeObject::parse(&entry.bytes)?.kernels {
+            all.push(kernel.name.to_owned());
+            // Each translation unit that uses a template has a copy of it.
+            if wanted.is_none_or(|wanted| is_called(kernel.name, wanted))
+                && !matching.iter().any(|name| name == kernel.name)
+            {
+                matching.push(kernel.name.to_owned());
+            }
+        }
+        if holder.is_none() && !matching.is_empty() {
+            holder = Some(entry);
+        }
+    }
+    match (holder, &matching[..], wanted) {
+        (Some(entry), [symbol], _) => Ok((entry, symbol.clone())),
+        _ if all.is_empty() => bail!("it has no kernels for {target}"),
+        (_, [], Some(wanted)) => bail!("it has no kernel called `{wanted}`; its kernels are{}", list(&all)),
+        _ => bail!("choose one of these kernels with --kernel:{}", list(&matching)),
+    }
+}
+
+fn list(symbols: &[String]) -> String {
+    let mut text: String =
+        symbols.iter().take(LISTED_KERNELS).map(|symbol| format!("\n  {}", demangle(symbol))).collect();
+    if symbols.len() > LISTED_KERNELS {
+        text += &format!("\n  and {} more, which `rocjitsu inspect` lists", symbols.len() - LISTED_KERNELS);
+    }
+    text
+}

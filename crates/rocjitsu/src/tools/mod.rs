@@ -1,0 +1,8 @@
+//! The commands that work on a code object rather than run a program.
+
+pub mod co2asm;
+pub(crate) mod disasm;
+mod input;
+pub(crate) mod inspect;
+pub(crate) mod launch;
+mod output;

@@ -127,7 +127,9 @@ impl Dispatch {
             if fuel <= 0 || idle_runs > backlog.parked() {
                 return if worked { Slice::Worked } else { Slice::Spinning };
             }
-            let Some(work) = backlog.take() else { return if worked { Slice::Worked } else { Slice::Drained } };
+            let Some(work) = backlog.take() else {
+                return if worked { Slice::Worked } else { Slice::Drained };
+            };
             drop(backlog);
             let is_fresh = matches!(work, Work::Fresh(_));
             let report = self.run(work, worker, &mut global, &mut fuel);

@@ -108,7 +108,8 @@ impl Entry {
             entry.set_initial_sgprs(first as u8, kind, launch, memory)?;
         }
         if let Some(registers) = &launch.registers {
-            for (register, &word) in (0..descriptor.user_sgpr_count(target) as u8).zip(&registers.user_sgprs) {
+            for (register, &word) in (0..descriptor.user_sgpr_count(target) as u8).zip(&registers.user_sgprs)
+            {
                 entry.scalars.set(Scalar::sgpr(register), word);
             }
         }

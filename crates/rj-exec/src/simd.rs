@@ -6,6 +6,8 @@
 
 use std::fmt;
 
+use rj_lane::ops::half::f16_to_f32;
+
 use crate::frame::{Frame, STRIP, Strip};
 use crate::step::{Context, Kernel, Outcome, Step};
 
@@ -97,6 +99,14 @@ pub(crate) trait Simd {
         mask
     }
 
+    /// The `f16`s in the low and the high halves of 16 lanes.
+    #[inline(always)]
+    fn widen_halves(pairs: &[u32; 16], low: &mut [f32; 16], high: &mut [f32; 16]) {
+        for lane in 0..16 {
+            (low[lane], high[lane]) = (f16_to_f32(pairs[lane]), f16_to_f32(pairs[lane] >> 16));
+        }
+    }
+
     /// Turns four dwords of each lane into a strip for each dword.
     #[inline(always)]
     fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
@@ -154,6 +164,25 @@ mod x86 {
                 let bytes = _mm256_packs_epi16(_mm256_packs_epi32(a, b), _mm256_packs_epi32(c, d));
                 let ordered = _mm256_permutevar8x32_epi32(bytes, _mm256_setr_epi32(0, 4, 1, 5, 2, 6, 3, 7));
                 _mm256_movemask_epi8(ordered) as u32
+            }
+        }
+
+        #[inline(always)]
+        fn widen_halves(pairs: &[u32; 16], low: &mut [f32; 16], high: &mut [f32; 16]) {
+            // SAFETY: the host has AVX2 and F16C, and the types are plain data of one size.
+            unsafe {
+                let apart = _mm256_broadcastsi128_si256(_mm_setr_epi8(
+                    0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
+                ));
+                let pairs = transmute::<[u32; 16], [__m256i; 2]>(*pairs);
+                let (mut lows, mut highs) = ([_mm256_setzero_ps(); 2], [_mm256_setzero_ps(); 2]);
+                for i in 0..2 {
+                    let sorted =
+                        _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(pairs[i], apart));
+                    lows[i] = _mm256_cvtph_ps(_mm256_castsi256_si128(sorted));
+                    highs[i] = _mm256_cvtph_ps(_mm256_extracti128_si256::<1>(sorted));
+                }
+                [*low, *high] = transmute::<[[__m256; 2]; 2], [[f32; 16]; 2]>([lows, highs]);
             }
         }
 

@@ -69,6 +69,8 @@ pub enum Feature {
     KernargPreload,
     /// FP8 and BF8 are the FNUZ formats, not OCP's.
     FnuzFp8,
+    /// Matrix instructions on 16-bit floats flush denormal factors and results, whatever the mode.
+    MatrixFlushesHalves,
     /// `s_set_vgpr_msb` selects among banks of 256 VGPRs.
     VgprBanks,
     /// Workgroups can form clusters.
@@ -102,8 +104,16 @@ const fn row(target: Target) -> Row {
     use Feature::*;
     use Generation::*;
     const CDNA1: &[Feature] = &[Wave64, AccVgprs, Images];
-    const CDNA2: &[Feature] =
-        &[Wave64, AccVgprs, UnifiedVgprs, PackedWorkItemIds, KernargPreload, Images, DppNewBroadcast];
+    const CDNA2: &[Feature] = &[
+        Wave64,
+        AccVgprs,
+        UnifiedVgprs,
+        PackedWorkItemIds,
+        KernargPreload,
+        Images,
+        DppNewBroadcast,
+        MatrixFlushesHalves,
+    ];
     const CDNA3: &[Feature] = &[
         Wave64,
         AccVgprs,

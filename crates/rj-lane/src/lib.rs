@@ -6,6 +6,7 @@
 pub mod buffer;
 pub mod ir;
 mod lift;
+pub mod matrix;
 mod mode;
 pub mod ops;
 mod typed;

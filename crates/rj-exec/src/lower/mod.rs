@@ -7,11 +7,11 @@ mod allocate;
 mod plan;
 
 use rj_lane::Environment;
-use rj_lane::ir::Block;
+use rj_lane::ir::{Block, Helper};
 
 use crate::VectorUnit;
 use crate::program::Program;
-use crate::step::{Detail, Operands, Step, arithmetic, cross_lane, helper, transfer};
+use crate::step::{Detail, Operands, Step, arithmetic, cross_lane, helper, matrix, transfer};
 use allocate::Allocation;
 use plan::{Action, Plan, Task};
 
@@ -43,11 +43,16 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::ReadLane => unit.scalar_routine::<cross_lane::ReadLane>(),
         Action::Permute => unit.routine::<cross_lane::Permute>(),
         Action::Memory { access, uniform } => transfer::routine(access, *uniform, unit),
+        Action::Helper(Helper::Matrix(product)) => matrix::routine(product, unit),
+        Action::Helper(Helper::Transpose(transpose)) => matrix::transpose_routine(transpose, unit),
         Action::Helper(_) => unit.routine::<helper::RunHelper>(),
     };
     let mut step = Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None };
     match &task.action {
         Action::Memory { access, .. } => step.detail = Some(Box::new(Detail::Memory(*access, operands))),
+        Action::Helper(Helper::Matrix(product)) => {
+            step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands))));
+        }
         Action::Helper(helper) => step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands))),
         _ => {
             step.inputs[..operands.inputs.len()].copy_from_slice(&operands.inputs);

@@ -35,6 +35,7 @@ impl Action {
     /// Roughly how many simple steps take as long.
     pub fn cost(&self) -> i64 {
         match self {
+            Self::Helper(Helper::Matrix(_)) => 64,
             Self::Memory { uniform: false, .. } | Self::Permute | Self::Helper(_) => 4,
             _ => 1,
         }

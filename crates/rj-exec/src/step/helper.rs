@@ -37,6 +37,7 @@ impl Kernel for RunHelper {
                 }
             }
             Helper::Scatter => scatter(&mut frame, context, operands),
+            Helper::Matrix(_) | Helper::Transpose(_) => unreachable!("they have steps of their own"),
             Helper::Clock => {
                 let now = crate::realtime();
                 frame.set_word(outputs[0], now as u32);

@@ -3,6 +3,7 @@
 pub mod arithmetic;
 pub mod cross_lane;
 pub mod helper;
+pub mod matrix;
 pub mod transfer;
 
 use rj_lane::ir::{Access, Helper};
@@ -43,6 +44,7 @@ pub struct Step {
 pub enum Detail {
     Memory(Access, Operands),
     Helper(Helper, Operands),
+    Matrix(matrix::Product),
 }
 
 /// Slots for any number of 32-bit inputs and outputs.

@@ -15,6 +15,7 @@ pub use memory::{Access, AccessKind, Atomic, AtomicOp, Space};
 pub use register::{Register, Scalar};
 use smallvec::SmallVec;
 
+use crate::matrix::{Matrix, Transpose};
 use crate::ops::PureOp;
 
 /// The result of the node with this index.
@@ -71,6 +72,10 @@ pub enum Helper {
     /// `(lane, value) -> value`: active lanes send a value to the lane that they name. The highest
     /// sender wins, and a lane that nobody names gets zero.
     Scatter,
+    /// `(parts) -> sums`, in every lane; see [`Matrix::evaluate`].
+    Matrix(Box<Matrix>),
+    /// `(rows) -> columns`, in every lane; see [`Transpose::evaluate`].
+    Transpose(Box<Transpose>),
     /// `() -> (low, high)` of the constant-rate clock.
     Clock,
     /// `() -> first`: arrives at the workgroup's barrier, and tells whether no wave was there yet.
@@ -87,6 +92,7 @@ impl Helper {
         match self {
             Self::WriteIndexed(Register::Scalar(_)) => 2,
             Self::ReadIndexed(_) | Self::WriteIndexed(_) | Self::Interrupt => 1,
+            Self::Matrix(_) | Self::Transpose(_) => 0,
             Self::Scatter | Self::Clock | Self::BarrierSignal | Self::Fence => 0,
         }
     }
@@ -97,7 +103,7 @@ impl Helper {
 
     /// Whether a result may depend on the arguments of inactive lanes.
     pub fn reads_inactive_lanes(&self) -> bool {
-        false
+        matches!(self, Self::Matrix(_) | Self::Transpose(_))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Gives a rule the registers and constants of the instruction that it lifts.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::f64::consts::TAU;
 
 use rj_isa::{
@@ -27,6 +27,8 @@ pub(super) struct Lifter<'a> {
     pub instruction: Instruction,
     /// The address of the following instruction.
     pub next: u64,
+    /// The lanes in which operands are right, unless a rule says otherwise.
+    read_lanes: Cell<Lanes>,
     writes: RefCell<Vec<PendingWrite<'a>>>,
     outcome: RefCell<Result<Option<Exit>, String>>,
 }
@@ -48,6 +50,7 @@ impl<'a> Lifter<'a> {
             environment,
             instruction,
             next,
+            read_lanes: Cell::new(Lanes::Active),
             writes: RefCell::default(),
             outcome: RefCell::new(Ok(None)),
         }
@@ -154,8 +157,8 @@ impl<'a> Lifter<'a> {
     fn position(&self, role: Role) -> u32 {
         match role {
             Role::Data0 if matches!(self.instruction.format(), Format::Buffer | Format::TypedBuffer) => 0,
-            Role::Src0 | Role::Address | Role::Scale0 => 1,
-            Role::Src1 | Role::Data0 | Role::Scale1 => 2,
+            Role::Src0 | Role::Address => 1,
+            Role::Src1 | Role::Data0 => 2,
             Role::Src2 | Role::Data1 => 3,
             _ => 0,
         }
@@ -169,7 +172,10 @@ impl<'a> Lifter<'a> {
             (index < self.environment.vector_registers).then_some(Register::Vector(index))
         };
         let scalar = match self.operand(role)?.location {
-            Location::Vgpr(number) if self.target_has(Feature::VgprBanks) => {
+            // A matrix instruction's scales are always in the first bank.
+            Location::Vgpr(number)
+                if self.target_has(Feature::VgprBanks) && !matches!(role, Role::Scale0 | Role::Scale1) =>
+            {
                 return vector(number + 256 * self.ir.mode.get().vgpr_bank(self.position(role)));
             }
             Location::Vgpr(number) => return vector(number),
@@ -216,7 +222,12 @@ impl<'a> Lifter<'a> {
     }
 
     pub fn dword(&self, role: Role, dword: u32) -> Val<'a> {
-        self.dword_in(role, dword, Lanes::Active)
+        self.dword_in(role, dword, self.read_lanes.get())
+    }
+
+    /// From here on, the instruction's operands are right in inactive lanes too.
+    pub fn read_all_lanes(&self) {
+        self.read_lanes.set(Lanes::All);
     }
 
     /// All the dwords of an operand; none if it is absent.
@@ -240,7 +251,7 @@ impl<'a> Lifter<'a> {
     }
 
     pub fn bits(&self, role: Role, ty: Num) -> Val<'a> {
-        self.bits_in(role, ty, Lanes::Active)
+        self.bits_in(role, ty, self.read_lanes.get())
     }
 
     /// An operand that is no register, as 64 bits.

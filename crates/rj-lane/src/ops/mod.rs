@@ -9,6 +9,7 @@ mod division;
 pub mod float;
 pub mod half;
 mod integer;
+pub mod small;
 mod table;
 mod transcendental;
 

@@ -3,6 +3,7 @@
 use rustc_apfloat::ieee::{Double, Half, Single};
 
 use super::float::{self, first_nan};
+use super::small::SmallFloat;
 use super::{
     Arguments, Operation, Visitor, Word, directed, division, half, integer, operations, transcendental,
 };
@@ -170,6 +171,10 @@ operations! {
     /// `a * b + c` with a sticky last bit, so that rounding it to a narrower type rounds only once.
     FmaToOddF32(a: f32, b: f32, c: f32) -> f32 = half::fma_to_odd(a, b, c), on_nan = first_nan([a, b, c]);
     ClassF16(a: u32, classes: u32) -> bool = half::f16_class(a) & classes != 0;
+
+    // Smaller floats, held in the low bits. `format` is a `SmallFloat`.
+    F32FromSmall(a: u32, format: u32) -> f32 = SmallFloat(format).decode(a);
+    SmallFromF32(a: f32, scale: u32, random: u32, format: u32) -> u32 = SmallFloat(format).encode(a, scale, random);
 
     // Directed rounding, in software. `mode` is a `Rounding`.
     FmaDirectedF32(a: f32, b: f32, c: f32, mode: u32) -> f32 = directed::fma::<f32, Single>(a, b, c, mode);

@@ -102,7 +102,7 @@ pub(super) fn rules(t: &mut Table) {
         });
         spread * 3
     });
-    t.op("v_prng_b32", |[a]| a << 1 ^ (a.cast(I32) >> 31) & 197);
+    t.op("v_prng_b32", |[a]| super::small_floats::next_random(a));
 }
 
 /// `width` ones, in the type of `one`.

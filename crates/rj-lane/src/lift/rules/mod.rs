@@ -10,9 +10,12 @@ mod float;
 mod hardware_registers;
 mod integer;
 mod lds;
+mod matrix;
 mod memory;
 mod moves;
+mod small_floats;
 mod transfer;
+mod transposing_loads;
 
 use super::table::Table;
 use crate::typed::Val;
@@ -32,8 +35,11 @@ pub(super) fn table() -> Table {
         hardware_registers::rules,
         integer::rules,
         lds::rules,
+        matrix::rules,
         memory::rules,
         moves::rules,
+        small_floats::rules,
+        transposing_loads::rules,
     ] {
         add_rules(&mut table);
     }

@@ -1,0 +1,159 @@
+//! Unpacks the operands of a matrix product into the order that its micro-kernel reads them in.
+
+use rj_lane::matrix::{Element, Matrix, Part, Place};
+
+use crate::frame::{Frame, STRIP, Slot};
+use crate::simd::Simd;
+
+/// The lines of a panel. Every layout keeps them in neighbouring lanes.
+pub const LINES: usize = 16;
+/// Two panels each of A and B, 128 deep, and their scales.
+pub const MOST_ROWS: usize = 4 * (128 + 8);
+
+/// One element of each line of a panel.
+#[derive(Clone, Copy)]
+#[repr(align(64))]
+pub struct Row(pub [f32; LINES]);
+
+impl Row {
+    pub const ZERO: Self = Self([0.0; LINES]);
+}
+
+/// Where some neighbouring lanes hold an element each.
+#[derive(Clone, Copy)]
+pub struct Source {
+    /// The register where the element starts, and the next.
+    slots: [Slot; 2],
+    lane: u8,
+    shift: u8,
+}
+
+impl Source {
+    pub fn new(slots: &[Slot], place: Place) -> Self {
+        let slots = [0, 1].map(|next| slots[(place.bit / 32 + next).min(slots.len() - 1)]);
+        Self { slots, lane: place.lane as u8, shift: (place.bit % 32) as u8 }
+    }
+
+    #[inline(always)]
+    fn lanes<'a, const N: usize>(self, frame: &'a Frame, register: usize) -> &'a [u32; N] {
+        let lane = usize::from(self.lane);
+        &frame.strip(self.slots[register], lane / STRIP).as_chunks().0[lane % STRIP / N]
+    }
+
+    #[inline(always)]
+    pub fn low<'a, const N: usize>(self, frame: &'a Frame) -> &'a [u32; N] {
+        self.lanes(frame, 0)
+    }
+
+    #[inline(always)]
+    pub fn doubles<const N: usize>(self, frame: &Frame) -> [f64; N] {
+        let (low, high, mut values) = (self.lanes::<N>(frame, 0), self.lanes::<N>(frame, 1), [0.0; N]);
+        for i in 0..N {
+            values[i] = f64::from_bits(u64::from(low[i]) | u64::from(high[i]) << 32);
+        }
+        values
+    }
+
+    /// Dwords that start with the elements.
+    #[inline(always)]
+    fn codes(self, frame: &Frame) -> [u32; LINES] {
+        let (low, high, mut codes) =
+            (self.lanes::<LINES>(frame, 0), self.lanes::<LINES>(frame, 1), [0; LINES]);
+        let shift = u32::from(self.shift);
+        for i in 0..LINES {
+            codes[i] = low[i].wrapping_shr(shift) | (high[i] << 1).wrapping_shl(!shift);
+        }
+        codes
+    }
+}
+
+/// The panels of one operand, which take consecutive rows of the workspace.
+pub struct Panels {
+    pub part: Part,
+    element: Element,
+    first_row: usize,
+    length: usize,
+    /// For each row.
+    sources: Vec<Source>,
+}
+
+impl Panels {
+    pub fn new(matrix: &Matrix, part: Part, slots: &[Slot], first_row: usize) -> Self {
+        let (size, length) = (matrix.size, matrix.line_length(part));
+        let panel = |line: usize| {
+            (0..length).map(move |at| Source::new(slots, matrix.place(part, line / size, line % size, at)))
+        };
+        let sources = (0..matrix.blocks * size).step_by(LINES).flat_map(panel).collect();
+        Self { part, element: matrix.element(part), first_row, length, sources }
+    }
+
+    /// The first row of the panel that has a line, counted through all blocks.
+    pub fn start(&self, line: usize) -> usize {
+        self.first_row + line / LINES * self.length
+    }
+
+    pub fn end(&self) -> usize {
+        self.first_row + self.sources.len()
+    }
+
+    #[inline(always)]
+    pub fn unpack<S: Simd>(&self, frame: &Frame, rows: &mut [Row]) {
+        let rows = &mut rows[self.first_row..][..self.sources.len()];
+        match self.element {
+            Element::F64 => unreachable!("f64 products have a step of their own"),
+            Element::F32 => {
+                for (row, source) in rows.iter_mut().zip(&self.sources) {
+                    let lanes = source.low::<LINES>(frame);
+                    for i in 0..LINES {
+                        row.0[i] = f32::from_bits(lanes[i]);
+                    }
+                }
+            }
+            // The halves of a dword are neighbours in their line.
+            Element::F16 => {
+                for ([low, high], [source, _]) in
+                    rows.as_chunks_mut().0.iter_mut().zip(self.sources.as_chunks().0)
+                {
+                    S::widen_halves(source.low(frame), &mut low.0, &mut high.0);
+                }
+            }
+            Element::Bf16 => {
+                for ([low, high], [source, _]) in
+                    rows.as_chunks_mut().0.iter_mut().zip(self.sources.as_chunks().0)
+                {
+                    let pairs = *source.low::<LINES>(frame);
+                    for i in 0..LINES {
+                        low.0[i] = f32::from_bits(pairs[i] << 16);
+                        high.0[i] = f32::from_bits(pairs[i] & 0xffff_0000);
+                    }
+                }
+            }
+            Element::Small(format) => {
+                for (row, source) in rows.iter_mut().zip(&self.sources) {
+                    let codes = source.codes(frame);
+                    for i in 0..LINES {
+                        row.0[i] = format.decode(codes[i]);
+                    }
+                }
+            }
+            Element::Integer { bits, signed } => {
+                let (mask, sign) = ((1 << bits) - 1, i32::from(signed) << (bits - 1));
+                for (row, source) in rows.iter_mut().zip(&self.sources) {
+                    let codes = source.codes(frame);
+                    for i in 0..LINES {
+                        row.0[i] = ((codes[i] as i32 & mask ^ sign) - sign) as f32;
+                    }
+                }
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn doubles(&self, frame: &Frame) -> [[f64; LINES]; 4] {
+        let mut rows = [[0.0; LINES]; 4];
+        for (row, source) in rows.iter_mut().zip(&self.sources) {
+            *row = source.doubles(frame);
+        }
+        rows
+    }
+}

@@ -1,0 +1,96 @@
+//! The step that hands out what a transposing load has read.
+
+use rj_lane::ir::Helper;
+use rj_lane::matrix::Transpose;
+
+use crate::VectorUnit;
+use crate::frame::{Frame, STRIP, Strip};
+use crate::simd::{Routine, Simd};
+use crate::step::{Context, Detail, Kernel, Operands, Outcome, Step};
+
+pub fn routine(transpose: &Transpose, unit: VectorUnit) -> Routine {
+    // With every number a constant, the loops become shuffles.
+    match *transpose {
+        Transpose { bits: 16, count: 4, ways: 4, run: 1 } => unit.routine::<Tiles<16, 4, 4, 1>>(),
+        Transpose { bits: 16, count: 8, ways: 1, .. } => unit.routine::<Tiles<16, 8, 1, 1>>(),
+        Transpose { bits: 8, count: 8, ways: 2, run: 1 } => unit.routine::<Tiles<8, 8, 2, 1>>(),
+        Transpose { bits: 8, count: 8, ways: 2, run: 4 } => unit.routine::<Tiles<8, 8, 2, 4>>(),
+        _ => unit.scalar_routine::<AnyTiles>(),
+    }
+}
+
+#[inline(always)]
+fn detail(step: &Step) -> (&Transpose, &Operands) {
+    let Some(Detail::Helper(Helper::Transpose(transpose), operands)) = step.detail.as_deref() else {
+        unreachable!()
+    };
+    (transpose, operands)
+}
+
+/// For elements that do not straddle dwords, in tiles that stay within 16 lanes.
+struct Tiles<const BITS: usize, const COUNT: usize, const WAYS: usize, const RUN: usize>;
+
+impl<const BITS: usize, const COUNT: usize, const WAYS: usize, const RUN: usize> Kernel
+    for Tiles<BITS, COUNT, WAYS, RUN>
+{
+    #[inline(always)]
+    fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
+        let (transpose, Operands { inputs, outputs }) =
+            (Transpose { bits: BITS, count: COUNT, ways: WAYS, run: RUN }, detail(step).1);
+        let (per_dword, dwords) = (32 / BITS, BITS * COUNT / 32);
+        for strip in 0..context.strips {
+            let mut read = [Strip::ZERO; 4];
+            for dword in 0..dwords {
+                read[dword] = *frame.strip(inputs[dword], strip);
+            }
+            for dword in 0..dwords {
+                let mut result = Strip::ZERO;
+                for first in [0, 16] {
+                    for part in 0..per_dword {
+                        for lane in 0..16 {
+                            let (source, column) =
+                                (transpose.source(lane / COUNT, dword * per_dword + part), lane % COUNT);
+                            let element =
+                                read[column / per_dword][first + source] >> (column % per_dword * BITS);
+                            result[first + lane] |= (element & ((1 << BITS) - 1)) << (part * BITS);
+                        }
+                    }
+                }
+                frame.set_strip(outputs[dword], strip, &result, context.inactive[strip & 1]);
+            }
+        }
+        Ok(())
+    }
+}
+
+struct AnyTiles;
+
+impl Kernel for AnyTiles {
+    #[inline(always)]
+    fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
+        let (transpose, Operands { inputs, outputs }) = detail(step);
+        let Transpose { bits, count, .. } = *transpose;
+        for strip in 0..context.strips {
+            let (mut rows, mut columns) = ([0u128; STRIP], [0u128; STRIP]);
+            for (dword, &input) in inputs.iter().enumerate() {
+                for (row, &part) in rows.iter_mut().zip(&frame.strip(input, strip).0) {
+                    *row |= u128::from(part) << (32 * dword);
+                }
+            }
+            for (group, columns) in columns.chunks_mut(count).enumerate() {
+                for at in (0..count).rev() {
+                    let mut row = rows[transpose.source(group, at)];
+                    for column in columns.iter_mut() {
+                        *column = *column << bits | row & ((1 << bits) - 1);
+                        row >>= bits;
+                    }
+                }
+            }
+            for (dword, &output) in outputs.iter().enumerate() {
+                let result = Strip(columns.map(|column| (column >> (32 * dword)) as u32));
+                frame.set_strip(output, strip, &result, context.inactive[strip & 1]);
+            }
+        }
+        Ok(())
+    }
+}

@@ -38,8 +38,13 @@ impl Opcode {
             .name()
             .bytes()
             .fold(u64::from(self.0.opcode), |salt, byte| salt.rotate_left(7) ^ u64::from(byte));
-        let mut sampler =
-            Sampler { opcode: self, wave, random: Random(seed.rotate_left(32) ^ salt), plain: seed == 0 };
+        let mut sampler = Sampler {
+            opcode: self,
+            wave,
+            random: Random(seed.rotate_left(32) ^ salt),
+            plain: seed == 0,
+            has_literal: false,
+        };
         let attempts = if self.exists_in(wave) { ATTEMPTS } else { 0 };
         let found = (0..attempts).find_map(|_| finish(self.0, wave, sampler.words()?).ok())?;
         decode_words(self.target(), wave, found.words, found.words.len()).ok()
@@ -51,12 +56,15 @@ struct Sampler {
     wave: WaveSize,
     random: Random,
     plain: bool,
+    /// The attempt under way has a literal, which another operand could only share.
+    has_literal: bool,
 }
 
 impl Sampler {
     fn words(&mut self) -> Option<Words> {
         let (row, form) = (self.opcode.0, self.opcode.0.form);
         let mut words = form.blank(row.opcode);
+        self.has_literal = false;
         for usage in form.fields.iter().filter(|_| !self.plain) {
             let (bits, style) = (&usage.layout.bits, &usage.layout.style);
             if self.random.one_in(2) || usage.layout.is_operand {
@@ -142,15 +150,17 @@ impl Sampler {
             3 if classes.inline && usage.number_type != NumberType::I16 => {
                 Location::Float(code::FLOATS[self.random.below(9) as usize])
             }
-            4 | 5 if classes.literal => match code::literal64(self.opcode.target()) {
-                Some(_)
-                    if matches!(usage.number_type, NumberType::I64 | NumberType::F64)
-                        && self.random.one_in(2) =>
-                {
-                    Location::Literal64(self.random.next())
+            4 | 5 if classes.literal && !std::mem::replace(&mut self.has_literal, true) => {
+                match code::literal64(self.opcode.target()) {
+                    Some(_)
+                        if matches!(usage.number_type, NumberType::I64 | NumberType::F64)
+                            && self.random.one_in(2) =>
+                    {
+                        Location::Literal64(self.random.next())
+                    }
+                    _ => Location::Literal(self.literal(usage)),
                 }
-                _ => Location::Literal(self.literal(usage)),
-            },
+            }
             choice if classes.inline && (choice == 6 || !classes.scalar || classes.usual.is_some()) => {
                 Location::Integer(self.random.below(81) as i8 - 16)
             }

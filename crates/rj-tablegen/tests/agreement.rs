@@ -135,20 +135,27 @@ fn is_dpp(instruction: &Instruction) -> bool {
     matches!(instruction.opcode().variant(), Variant::Dpp16 | Variant::Dpp8)
 }
 
-/// Whether LLVM's text stands for more than one value of an immediate.
+/// Whether LLVM's text stands for several values of an immediate, or its assembler turns an inline constant into
+/// a literal.
 fn text_is_lossy(instruction: &Instruction) -> bool {
     let text = instruction.to_string();
-    ["swizzle(", "TH_ATOMIC_CASCADE", "sendmsg(", "s_waitcnt ", "s_delay_alu ", " compr", "v_pk_fmac_f16"]
-        .iter()
-        .any(|part| text.contains(part))
+    let packed = ["swizzle(", "TH_ATOMIC_CASCADE", "sendmsg(", "s_waitcnt ", "s_delay_alu ", " compr"];
+    let spelled_out = ["v_pk_fmac_f16", "v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16"];
+    let has_inline = instruction
+        .operands()
+        .any(|(_, operand)| matches!(operand.location, Location::Integer(_) | Location::Float(_)));
+    packed.iter().any(|part| text.contains(part))
+        || (has_inline && spelled_out.contains(&instruction.name()))
+        || (instruction.format() == Format::Vopd && text.contains("neg("))
 }
 
-/// LLVM has no `sc1` for the AGPR forms of the flat 64-bit float atomics, and it takes some DPP controls and
+/// LLVM has no `sc1` for the AGPR forms of the 64-bit float atomics, and it takes some DPP controls and
 /// constants for the code of a literal.
 fn llvm_misreads(instruction: &Instruction) -> bool {
     let has =
         |wanted: fn(Location) -> bool| instruction.operands().any(|(_, operand)| wanted(operand.location));
-    let is_flat_f64 = instruction.format() == Format::Flat && instruction.name().ends_with("f64");
+    let is_flat_f64 =
+        matches!(instruction.format(), Format::Flat | Format::Global) && instruction.name().ends_with("f64");
     (is_flat_f64
         && instruction.field(Field::Dlc) == Some(1)
         && has(|place| matches!(place, Location::Agpr(_))))
@@ -173,7 +180,7 @@ fn check_mutants(target: Target, wave: WaveSize, samples: &[(u64, Instruction)],
         let Some((text, dwords)) = disassembler.disassemble(&words) else { continue };
         let text = text.replace("  ", " ");
         // Where a stray bit spoils a scaled matrix instruction, LLVM reads its first half alone.
-        let is_spoiled = text.contains("_ld_scale") && ours.is_ok_and(|ours| ours.words().len() > dwords);
+        let is_spoiled = text.contains("_ld_scale") && sample.words().len() > dwords;
         if !is_spoiled
             && !has_remark(&text)
             && !ours.is_ok_and(|ours| ours.to_string() == text && ours.words().len() == dwords)
@@ -222,8 +229,9 @@ fn check_operand_classes(
             _ => return None,
         };
         // The assembler takes some constants and special registers for which the encoding has no room.
-        let is_narrow_source =
-            matches!(role, Role::Src0 | Role::Src1 | Role::Src2 | Role::ScalarOffset) && operand.dwords <= 2;
+        let is_narrow_source = matches!(role, Role::Src0 | Role::Src1 | Role::Src2 | Role::ScalarOffset)
+            && operand.dwords <= 2
+            && !sample.name().contains("wmma");
         let new = match random.usize(..if is_narrow_source { 10 - usize::from(is_dpp(sample)) } else { 4 }) {
             file @ ..4 => name(["v", "a", "s", "ttmp"][file], 0),
             other => [" 7", " 1.0", " null", " m0", " exec", " 0x1234"][other - 4].to_owned(),

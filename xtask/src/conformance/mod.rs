@@ -8,6 +8,7 @@ mod sample;
 mod suites;
 mod table;
 
+use std::fs;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -40,7 +41,7 @@ pub struct Options {
     /// Draw only from the cases whose names hold this; leaves the docs alone
     #[arg(long, value_name = "TEXT")]
     filter: Option<String>,
-    /// Do not repeat the cases that passed or were skipped in the previous run
+    /// Keep the previous run's list of cases, and do not repeat those that passed or were skipped
     #[arg(long)]
     resume: bool,
     /// Print the sample instead of running it
@@ -113,13 +114,24 @@ fn plan(options: &Options) -> Result<Vec<(&'static Suite, &'static str)>> {
 fn run_suite(suite: &'static Suite, simulator: &Simulator, options: &Options) -> Result<Option<Row>> {
     let target = simulator.target;
     let programs = (suite.programs)(target)?;
-    let mut cases = Vec::new();
+    let dir = work_dir().join(format!("{}-{target}", suite.name));
+    fs::create_dir_all(&dir)?;
+    let (mut cases, mut listed) = (Vec::new(), 0);
     for program in &programs {
-        cases.extend(simulator.list(program)?.into_iter().map(|name| Case { program: &program.name, name }));
+        // Some programs take a minute to list their cases.
+        let listing = dir.join(format!("{}.list", program.name));
+        if !(options.resume && listing.exists()) {
+            fs::write(&listing, simulator.list(program)?)?;
+        }
+        for (name, parameters) in program.protocol.parse_list(&fs::read_to_string(listing)?) {
+            listed += 1;
+            let case = Case { program: &program.name, name };
+            let description = format!("{case}{parameters}");
+            if (suite.admits)(&description) && options.filter.iter().all(|text| description.contains(text)) {
+                cases.push(case);
+            }
+        }
     }
-    let listed = cases.len();
-    cases.retain(|case| (suite.admits)(&case.name));
-    cases.retain(|case| options.filter.as_ref().is_none_or(|text| case.to_string().contains(text)));
     let admitted = cases.len();
     let size = options.sample.unwrap_or(if options.quick { suite.quick_sample } else { suite.sample });
     let cases = sample::draw(cases, size, &format!("{} {target}", options.seed));
@@ -131,8 +143,7 @@ fn run_suite(suite: &'static Suite, simulator: &Simulator, options: &Options) ->
     }
 
     let is_partial = options.quick || options.filter.is_some();
-    let stem = format!("{}-{target}{}", suite.name, if is_partial { "-partial" } else { "" });
-    let mut journal = Journal::open(&work_dir().join(stem), options.resume)?;
+    let mut journal = Journal::open(&if is_partial { dir.join("partial") } else { dir }, options.resume)?;
     for program in &programs {
         let own = cases.iter().filter(|case| case.program == program.name);
         simulator.run(program, own.filter(|case| journal.verdict(case).is_none()).collect(), &mut journal)?;

@@ -55,21 +55,24 @@ impl Protocol {
         }
     }
 
-    pub fn parse_list(self, output: &str) -> Vec<String> {
+    /// Each case's name, and the types and values that GoogleTest says it is given.
+    pub fn parse_list(self, output: &str) -> Vec<(String, String)> {
         if let Self::Lines = self {
-            return output.split_whitespace().map(str::to_owned).collect();
+            return output.split_whitespace().map(|name| (name.to_owned(), String::new())).collect();
         }
-        let (mut group, mut names) = (None, Vec::new());
+        let (mut group, mut cases) = (None, Vec::new());
         for line in output.lines() {
-            let name = line.split("  #").next().unwrap_or_default();
+            let (name, comment) = line.split_once("  #").unwrap_or((line, ""));
             match (name.strip_prefix("  "), group) {
-                (Some(test), Some(group)) => names.push(format!("{group}{test}")),
-                _ => group = Some(name).filter(|name| name.ends_with('.') && !name.contains(' ')),
+                (Some(test), Some((group, types))) => {
+                    cases.push((format!("{group}{test}"), format!("{types}{comment}")))
+                }
+                _ => group = (name.ends_with('.') && !name.contains(' ')).then_some((name, comment)),
             }
         }
         // GoogleTest lists the tests that their authors disabled, but never runs them.
-        names.retain(|name| !name.split(['.', '/']).any(|part| part.starts_with("DISABLED_")));
-        names
+        cases.retain(|(name, _)| !name.split(['.', '/']).any(|part| part.starts_with("DISABLED_")));
+        cases
     }
 
     /// The arguments that choose `cases`. A list too long for a command line goes in the file `spill`.
@@ -102,10 +105,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_listing_loses_its_banner_comments_and_disabled_tests() {
+    fn a_listing_loses_its_banner_and_disabled_tests() {
         let listing = "Found a device.\n  size 4\na/0.  # TypeParam = int\n  x/1  # GetParam() = 3\n  \
                        DISABLED_y\nDISABLED_b.\n  z\nc.\n  w\n";
-        assert_eq!(Protocol::GoogleTest.parse_list(listing), ["a/0.x/1", "c.w"]);
+        let expected = [("a/0.x/1", " TypeParam = int GetParam() = 3"), ("c.w", "")];
+        assert_eq!(
+            Protocol::GoogleTest.parse_list(listing),
+            expected.map(|(a, b)| (a.to_owned(), b.to_owned()))
+        );
     }
 
     #[test]

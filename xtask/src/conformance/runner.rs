@@ -29,19 +29,21 @@ pub struct Simulator<'a> {
 impl Simulator<'_> {
     fn command(&self, program: &Program) -> Result<Command> {
         std::fs::create_dir_all(work_dir())?;
-        let mut command = Command::new(self.rocjitsu);
+        // The program has a process group of its own, so Ctrl-C would not reach it.
+        let mut command = Command::new("setpriv");
+        command.args(["--pdeathsig", "KILL"]).arg(self.rocjitsu);
         command.args(["--target", self.target]).args(self.threads.map(|count| format!("--threads={count}")));
         command.arg("--").args(&program.command).envs(program.environment.iter().cloned());
         command.current_dir(work_dir()).stdin(Stdio::null());
         Ok(command)
     }
 
-    pub fn list(&self, program: &Program) -> Result<Vec<String>> {
+    pub fn list(&self, program: &Program) -> Result<String> {
         let mut command = self.command(program)?;
         command.arg(program.protocol.list_argument());
         let outcome = rj_testkit::run(&mut command, Duration::from_secs(1800))?;
         ensure!(outcome.status.success(), "cannot list the cases: {outcome}");
-        Ok(program.protocol.parse_list(&outcome.stdout))
+        Ok(outcome.stdout)
     }
 
     pub fn run(&self, program: &Program, mut pending: Vec<&Case>, journal: &mut Journal) -> Result<()> {

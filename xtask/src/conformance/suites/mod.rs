@@ -1,5 +1,6 @@
 //! What a suite is, and the list of them.
 
+mod rocblas;
 mod rocfft;
 mod rocprim;
 mod rocrand;
@@ -16,6 +17,7 @@ pub const ALL: &[&Suite] = &[
     // AMD's libraries.
     &rocrand::SUITE,
     &rocfft::SUITE,
+    &rocblas::SUITE,
     &rocprim::SUITE,
     &rocprim::THRUST,
     // Compilers, frameworks and other runtimes.
@@ -26,7 +28,7 @@ pub struct Suite {
     pub targets: &'static [&'static str],
     /// Installs or builds the programs for a target.
     pub programs: fn(target: &str) -> Result<Vec<Program>>,
-    /// A limit on size, judged from a case's name before anything runs. docs/conformance.md states each.
+    /// A limit on size, judged from `PROGRAM:CASE PARAMETERS` before anything runs. docs/conformance.md states each.
     pub admits: fn(case: &str) -> bool,
     /// How many cases to draw for each target.
     pub sample: usize,

@@ -17,7 +17,9 @@ fn programs(_target: &str) -> Result<Vec<Program>> {
     let cache = work_dir().join("rocfft-kernels.db");
     Ok(programs
         .into_iter()
-        .map(|program| program.arg("--seed=1").env("ROCFFT_RTC_CACHE_PATH", &cache))
+        .map(|program| {
+            program.arg("--seed=1").arg("--skip_runtime_fails=0").env("ROCFFT_RTC_CACHE_PATH", &cache)
+        })
         .collect())
 }
 

@@ -26,7 +26,12 @@ fn programs(_target: &str) -> Result<Vec<Program>> {
         fs::write(&partial, thin(&rocm.dir().join("usr/share/librocblas5-tests/data/rocblas_gtest.data"))?)?;
         fs::rename(partial, &pool)?;
     }
-    let kernels = rocm.dir().join("usr/lib/x86_64-linux-gnu/rocblas/5/library");
+    let libraries = rocm.dir().join("usr/lib/x86_64-linux-gnu");
+    // An installed package would have made this link through Debian's alternatives.
+    if !libraries.join("libblas.so.3").exists() {
+        std::os::unix::fs::symlink("blas/libblas.so.3", libraries.join("libblas.so.3"))?;
+    }
+    let kernels = libraries.join("rocblas/5/library");
     let configure = |program: Program| {
         let program = program.arg("--data").arg(&pool).env("ROCBLAS_TENSILE_LIBPATH", &kernels);
         program.env("GTEST_LISTENER", "PASS_LINE_IN_LOG").env("ROCBLAS_TEST_TIMEOUT", "0")

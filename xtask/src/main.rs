@@ -27,7 +27,7 @@ enum Task {
     },
     /// Install what the tests need and run them
     Test {
-        /// Passed to `cargo test`
+        /// Passed to each test program: a filter, `--skip NAME` or `--list`
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         arguments: Vec<String>,
     },
@@ -92,6 +92,9 @@ fn setup() -> Result<Rocm> {
 fn test(arguments: &[String]) -> Result<()> {
     let rocm = setup()?;
     execute(
-        cargo().args(["test", "--workspace", "--no-fail-fast"]).args(arguments).env("ROCM_PATH", rocm.dir()),
+        cargo()
+            .args(["test", "--workspace", "--no-fail-fast", "--"])
+            .args(arguments)
+            .env("ROCM_PATH", rocm.dir()),
     )
 }

@@ -24,6 +24,8 @@ pub(super) struct Code<'a> {
     blocks: Vec<Block<'a>>,
     /// By address, what stands for an instruction's branch target or literal.
     expressions: HashMap<u64, String>,
+    /// By address, the labels of the instructions that read the program counter.
+    anchors: HashMap<u64, String>,
     /// The addresses that `.p2align` keeps aligned.
     entries: HashSet<u64>,
 }
@@ -42,8 +44,13 @@ impl<'a> Code<'a> {
         warnings: &mut Vec<String>,
     ) -> Self {
         let section = &object.sections[index];
-        let mut code =
-            Self { section, blocks: Vec::new(), expressions: HashMap::new(), entries: HashSet::new() };
+        let mut code = Self {
+            section,
+            blocks: Vec::new(),
+            expressions: HashMap::new(),
+            anchors: HashMap::new(),
+            entries: HashSet::new(),
+        };
         for kernel in object.kernels.iter().filter(|kernel| kernel.section == index) {
             // Firmware that preloads arguments enters one block further on.
             let second =
@@ -72,7 +79,7 @@ impl<'a> Code<'a> {
                     is_inside && code.set_expression(item, labels.name_in(index, address))
                 } else if pc_relative::reads_pc(item) {
                     let reference = pc_relative::follow(&items, position);
-                    reference.is_some_and(|reference| code.name_reference(&reference, &items, index, labels))
+                    reference.is_some_and(|reference| code.name_reference(&reference, &items, item, labels))
                 } else {
                     continue;
                 };
@@ -104,7 +111,7 @@ impl<'a> Code<'a> {
         &mut self,
         reference: &Reference,
         items: &[Item],
-        section: usize,
+        reader: &Item,
         labels: &mut Labels,
     ) -> bool {
         let (name, offset, relocation) =
@@ -113,7 +120,9 @@ impl<'a> Code<'a> {
                 (None, Some((name, offset))) => (name, offset, "rel"),
                 (None, None) => return false,
             };
-        let anchor = labels.fresh(section, reference.anchor, ".Lpc");
+        let anchor = labels.claim(&format!(".Lpc{:x}", reader.address), reader.address);
+        self.anchors.insert(reader.address, anchor.clone());
+        let offset = offset + 4 - reader.bytes.len() as i64;
         reference.literals.iter().all(|literal| {
             let part = match (literal.part, relocation) {
                 (Part::Low, _) => "32@lo",
@@ -122,9 +131,9 @@ impl<'a> Code<'a> {
                 (Part::Whole, _) => "",
             };
             // A relocation counts from the literal, 4 bytes into its instruction. Counting from the
-            // anchor instead keeps the sum right when instructions are put in between.
+            // reader's end instead keeps the sum right when instructions are put in between.
             let symbol = offset_from(&format!("{name}@{relocation}{part}"), offset - literal.shortfall);
-            self.set_expression(&items[literal.item], format!("{symbol}+(.+4-{anchor})"))
+            self.set_expression(&items[literal.item], format!("{symbol}+(.-{anchor})"))
         })
     }
 
@@ -156,6 +165,7 @@ impl<'a> Code<'a> {
                 next.bytes == item.bytes
                     && next.end() <= out.next_mark()
                     && !self.expressions.contains_key(&next.address)
+                    && !self.anchors.contains_key(&next.address)
             };
             let run = if expression.is_some() {
                 1
@@ -183,7 +193,11 @@ impl<'a> Code<'a> {
                     Some(instruction) => format!("{} ; {instruction}", item.as_data()),
                     None => item.as_data(),
                 });
-            if run >= LONG_RUN {
+            if let Some(anchor) = self.anchors.get(&item.address) {
+                // On one line, so that nothing can be inserted between them.
+                line!(out, "{anchor}: {text}");
+                index += 1;
+            } else if run >= LONG_RUN {
                 line!(out, ".rept {run}\n\t\t{text}\n\t.endr");
                 index += run;
             } else {

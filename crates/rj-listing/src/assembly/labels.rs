@@ -78,7 +78,8 @@ impl<'a> Labels<'a> {
         self.mark(index, symbol.address, Mark::Label { declaration, name });
     }
 
-    fn claim(&mut self, wanted: &str, address: u64) -> String {
+    /// `wanted`, or a variant of it that is still free.
+    pub fn claim(&mut self, wanted: &str, address: u64) -> String {
         let mut name = wanted.to_owned();
         while self.taken.contains_key(&name) {
             name = format!("{name}.{}", self.taken.len());
@@ -95,17 +96,11 @@ impl<'a> Labels<'a> {
         self.taken.get(name).copied()
     }
 
-    /// A new label at an address of a section, or at its end.
-    pub fn fresh(&mut self, section: usize, address: u64, prefix: &str) -> String {
-        let name = self.claim(&format!("{prefix}{address:x}"), address);
-        self.mark(section, address, Mark::Label { declaration: String::new(), name: name.clone() });
-        name
-    }
-
     /// The name of an address of a section, or of its end.
     pub fn name_in(&mut self, section: usize, address: u64) -> String {
         if !self.bound.contains_key(&(section, address)) {
-            let name = self.fresh(section, address, ".L");
+            let name = self.claim(&format!(".L{address:x}"), address);
+            self.mark(section, address, Mark::Label { declaration: String::new(), name: name.clone() });
             self.bound.insert((section, address), name);
         }
         self.bound[&(section, address)].clone()

@@ -18,8 +18,6 @@ const NEVER_FALL_THROUGH: &[&str] = &["s_branch", "s_endpgm", "s_setpc_b64", "s_
 
 /// An address computed from the program counter.
 pub(super) struct Reference {
-    /// The value of the program counter that it starts from.
-    pub anchor: u64,
     pub target: u64,
     pub literals: Vec<Literal>,
 }
@@ -50,9 +48,8 @@ pub(super) fn reads_pc(item: &Item) -> bool {
 /// Follows the program counter that `items[start]` reads to the literals that are added to it.
 pub(super) fn follow(items: &[Item], start: usize) -> Option<Reference> {
     let anchor = items[start].end();
-    let reference = |distance, literals| {
-        Some(Reference { anchor, target: anchor.checked_add_signed(distance)?, literals })
-    };
+    let reference =
+        |distance, literals| Some(Reference { target: anchor.checked_add_signed(distance)?, literals });
     // In a 64-bit operand the assembler makes every expression a 64-bit literal, so no other can become one.
     let wide = |item, addend| {
         let Location::Literal64(distance) = addend else { return None };

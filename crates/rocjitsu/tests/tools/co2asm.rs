@@ -34,7 +34,7 @@ fn round_trip(folder: &Folder) -> String {
 /// Puts `s_nop` after every instruction of `k.s`, which changes every distance, and reassembles.
 fn insert_nops(folder: &Folder, command: &str) {
     let source = folder.text("k.s");
-    let is_instruction = |line: &str| line.starts_with("\ts_") || line.starts_with("\tv_");
+    let is_instruction = |line: &str| ["\ts_", "\tv_", "\t.Lpc"].iter().any(|start| line.starts_with(start));
     let lines = source
         .lines()
         .map(|line| format!("{line}\n{}", if is_instruction(line) { "\ts_nop 1\n" } else { "" }));

@@ -1,9 +1,6 @@
 //! A test program, and the two ways in which one lists its cases and reports on them.
 
 use std::ffi::OsString;
-use std::path::Path;
-
-use anyhow::Result;
 
 use super::results::Verdict;
 
@@ -13,13 +10,15 @@ pub struct Program {
     pub command: Vec<OsString>,
     pub environment: Vec<(String, OsString)>,
     pub protocol: Protocol,
+    /// How a line ends when the case that prints it does nothing, although it will claim to have passed.
+    pub skip_mark: Option<&'static str>,
 }
 
 impl Program {
     /// `command` is what follows `rocjitsu --`.
     pub fn new(name: &str, protocol: Protocol, command: impl IntoIterator<Item: Into<OsString>>) -> Self {
         let command = command.into_iter().map(Into::into).collect();
-        Self { name: name.to_owned(), command, environment: Vec::new(), protocol }
+        Self { name: name.to_owned(), command, environment: Vec::new(), protocol, skip_mark: None }
     }
 
     pub fn arg(mut self, argument: impl Into<OsString>) -> Self {
@@ -75,13 +74,14 @@ impl Protocol {
         cases
     }
 
-    /// The arguments that choose `cases`. A list too long for a command line goes in the file `spill`.
-    pub fn selection(self, cases: &[&str], spill: &Path) -> Result<Vec<String>> {
-        if let Self::Lines = self {
-            return Ok(cases.iter().map(|&case| case.to_owned()).collect());
+    /// The arguments that choose `cases`.
+    pub fn selection(self, cases: &[&str]) -> Vec<String> {
+        match self {
+            Self::GoogleTest => {
+                vec![format!("--gtest_filter={}", cases.join(":")), "--gtest_color=no".to_owned()]
+            }
+            Self::Lines => cases.iter().map(|&case| case.to_owned()).collect(),
         }
-        std::fs::write(spill, format!("--gtest_filter={}\n", cases.join(":")))?;
-        Ok(vec![format!("--gtest_flagfile={}", spill.display()), "--gtest_color=no".to_owned()])
     }
 
     pub fn parse_event(self, line: &str) -> Option<Event<'_>> {

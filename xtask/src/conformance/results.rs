@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -48,7 +48,6 @@ impl Verdict {
 
 /// The folder of one suite on one target: `verdicts.txt`, with each case's processor time, and `output.txt`.
 pub struct Journal {
-    pub dir: PathBuf,
     pub output: File,
     file: File,
     verdicts: HashMap<String, Verdict>,
@@ -67,7 +66,7 @@ impl Journal {
                 writeln!(file, "{line}")?;
             }
         }
-        Ok(Self { dir: dir.to_owned(), output: File::create(dir.join("output.txt"))?, file, verdicts })
+        Ok(Self { output: File::create(dir.join("output.txt"))?, file, verdicts })
     }
 
     pub fn verdict(&self, case: &Case) -> Option<&Verdict> {

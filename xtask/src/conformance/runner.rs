@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use rj_testkit::{Line, Running};
 
 use super::program::{Event, Program};
@@ -18,6 +18,8 @@ use super::work_dir;
 const WALL_CLOCK_FACTOR: u32 = 20;
 /// The limit on a whole process, which only the cases' own deadlines should ever reach.
 const FOREVER: Duration = Duration::from_secs(7 * 24 * 3600);
+/// Linux allows 128 KiB.
+const LONGEST_ARGUMENT: usize = 120_000;
 
 pub struct Simulator<'a> {
     pub rocjitsu: &'a Path,
@@ -46,9 +48,12 @@ impl Simulator<'_> {
         Ok(outcome.stdout)
     }
 
-    pub fn run(&self, program: &Program, mut pending: Vec<&Case>, journal: &mut Journal) -> Result<()> {
-        while !pending.is_empty() {
-            self.run_until_failure(program, &mut pending, journal)?;
+    pub fn run(&self, program: &Program, cases: Vec<&Case>, journal: &mut Journal) -> Result<()> {
+        let longest = cases.iter().map(|case| case.name.len() + 1).max().unwrap_or(1);
+        for mut pending in cases.chunks(LONGEST_ARGUMENT.div_ceil(longest)).map(<[_]>::to_vec) {
+            while !pending.is_empty() {
+                self.run_until_failure(program, &mut pending, journal)?;
+            }
         }
         Ok(())
     }
@@ -62,24 +67,29 @@ impl Simulator<'_> {
     ) -> Result<()> {
         let names: Vec<&str> = pending.iter().map(|case| case.name.as_str()).collect();
         let mut command = self.command(program)?;
-        command.args(program.protocol.selection(&names, &journal.dir.join("selection.txt"))?);
+        command.args(program.protocol.selection(&names));
         writeln!(journal.output, "$ {command:?}")?;
         let mut process = Running::start(&mut command, FOREVER)?;
         let mut watch = Stopwatch::start(&process);
         // Until the program says otherwise, the first pending case answers for a crash or a hang.
-        let mut current = 0;
+        let (mut current, mut did_nothing) = (0, false);
         let verdict = loop {
             let line = match process.next_line(Duration::from_millis(250)) {
                 Line::Ended => break None,
                 Line::Pending => String::new(),
                 Line::Text(line) => writeln!(journal.output, "{line}").map(|()| line)?,
             };
+            did_nothing |= program.skip_mark.is_some_and(|mark| line.ends_with(mark));
             let position = |name| pending.iter().position(|case| case.name == name);
             match program.protocol.parse_event(&line) {
                 Some(Event::Started(name)) if let Some(index) = position(name) => {
                     (current, watch) = (index, Stopwatch::start(&process));
                 }
-                Some(Event::Ended(name, verdict)) if let Some(index) = position(name) => {
+                Some(Event::Started(name)) => bail!("{} runs {name}, which was not asked for", program.name),
+                Some(Event::Ended(name, mut verdict)) if let Some(index) = position(name) => {
+                    if std::mem::take(&mut did_nothing) && verdict == Verdict::Passed {
+                        verdict = Verdict::Skipped(String::new());
+                    }
                     if verdict.is_bad() {
                         current = index;
                         break Some(verdict);
@@ -153,6 +163,7 @@ for name; do
     crash) exit 3 ;;
     endless) while :; do :; done ;;
     absent) echo "SKIP absent no such type" ;;
+    idle) echo "idle, IDLE"; echo "PASS idle" ;;
     last) echo "PASS last"; exit 4 ;;
     *) [ -n "$poisoned" ] && echo "FAIL $name" || echo "PASS $name" ;;
     esac
@@ -168,6 +179,7 @@ done
         let failed = |reason: &str| Verdict::Failed(reason.to_owned());
         let expected = [
             ("wrong", failed("off by one")),
+            ("idle", Verdict::Skipped(String::new())),
             ("a", Verdict::Passed),
             ("crash", failed("the program ended (exit status: 3)")),
             ("endless", Verdict::TimedOut),
@@ -178,7 +190,8 @@ done
         let deadline = Duration::from_millis(500);
         let simulator = Simulator { rocjitsu: &script, target: "gfx950", threads: None, deadline };
         let mut journal = Journal::open(dir.path(), false)?;
-        simulator.run(&Program::new("p", Protocol::Lines, [""; 0]), cases.iter().collect(), &mut journal)?;
+        let program = Program { skip_mark: Some("IDLE"), ..Program::new("p", Protocol::Lines, [""; 0]) };
+        simulator.run(&program, cases.iter().collect(), &mut journal)?;
         let resumed = Journal::open(dir.path(), true)?;
         for (case, (_, verdict)) in cases.iter().zip(&expected) {
             assert_eq!(journal.verdict(case), Some(verdict), "{case}");

@@ -4,6 +4,7 @@ mod rocblas;
 mod rocfft;
 mod rocprim;
 mod rocrand;
+mod rocwmma;
 
 use std::path::Path;
 
@@ -18,6 +19,7 @@ pub const ALL: &[&Suite] = &[
     &rocrand::SUITE,
     &rocfft::SUITE,
     &rocblas::SUITE,
+    &rocwmma::SUITE,
     &rocprim::SUITE,
     &rocprim::THRUST,
     // Compilers, frameworks and other runtimes.

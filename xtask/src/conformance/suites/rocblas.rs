@@ -10,7 +10,10 @@ use anyhow::{Result, ensure};
 use super::{Program, Suite, packaged_tests};
 use crate::conformance::{install, work_dir};
 
-pub const SUITE: Suite = Suite { sample: 400, ..Suite::new("rocBLAS", &["gfx1201", "gfx942"], programs) };
+pub const SUITE: Suite =
+    Suite { admits, sample: 400, ..Suite::new("rocBLAS", &["gfx1201", "gfx942"], programs) };
+
+pub const GEMM_KERNELS: &str = "usr/lib/x86_64-linux-gnu/rocblas/5/library";
 
 const KEPT_PER_FUNCTION: usize = 20;
 const LARGEST_DIMENSION: u64 = 300;
@@ -31,13 +34,19 @@ fn programs(_target: &str) -> Result<Vec<Program>> {
     if !libraries.join("libblas.so.3").exists() {
         std::os::unix::fs::symlink("blas/libblas.so.3", libraries.join("libblas.so.3"))?;
     }
-    let kernels = libraries.join("rocblas/5/library");
     let configure = |program: Program| {
-        let program = program.arg("--data").arg(&pool).env("ROCBLAS_TENSILE_LIBPATH", &kernels);
+        let program =
+            program.arg("--data").arg(&pool).env("ROCBLAS_TENSILE_LIBPATH", rocm.dir().join(GEMM_KERNELS));
         program.env("GTEST_LISTENER", "PASS_LINE_IN_LOG").env("ROCBLAS_TEST_TIMEOUT", "0")
     };
     let programs = packaged_tests(&rocm, "librocblas5-tests", |name| name == "rocblas-test")?;
     Ok(programs.into_iter().map(configure).collect())
+}
+
+/// Leaves out the cases that load, or run, every one of the library's thousands of GEMM kernels, and a long
+/// test of its logging, which uses no GPU.
+fn admits(case: &str) -> bool {
+    !["multiheaded", "get_solutions", "ostream_threadsafety"].iter().any(|name| case.contains(name))
 }
 
 /// One case: rocBLAS 5.2's `Arguments`.

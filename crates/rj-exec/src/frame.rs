@@ -85,6 +85,11 @@ pub struct Output {
 }
 
 impl Output {
+    #[inline(always)]
+    pub fn slot(self) -> Slot {
+        Slot(self.offset as i32)
+    }
+
     pub fn new(slot: Slot, merges: bool) -> Self {
         Self {
             offset: slot.0.try_into().expect("constants are not written"),
@@ -280,7 +285,9 @@ impl Frame<'_> {
         if kept == 0 {
             *place = *value;
         } else {
-            *place = value.blend(kept, place);
+            // Hiding the place keeps this from becoming a masked store, which AMD's processors do slowly.
+            let blended = value.blend(kept, place);
+            *std::hint::black_box(place) = blended;
         }
     }
 }

@@ -107,6 +107,20 @@ pub(crate) trait Simd {
         }
     }
 
+    /// Whether any of `lanes`, read as an f32, is a NaN.
+    #[inline(always)]
+    fn has_nan(strip: &Strip, lanes: u32) -> bool {
+        let mut is_nan = Strip::ZERO;
+        for lane in 0..STRIP {
+            is_nan[lane] = u32::from(f32::from_bits(strip[lane]).is_nan()).wrapping_neg();
+        }
+        Self::top_bits(&is_nan) & lanes != 0
+    }
+
+    /// Hints that memory will soon be used. The address need not be valid.
+    #[inline(always)]
+    fn prefetch(_address: *const u8) {}
+
     /// Turns four dwords of each lane into a strip for each dword.
     #[inline(always)]
     fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
@@ -184,6 +198,27 @@ mod x86 {
                 }
                 [*low, *high] = transmute::<[[__m256; 2]; 2], [[f32; 16]; 2]>([lows, highs]);
             }
+        }
+
+        #[inline(always)]
+        fn has_nan(strip: &Strip, lanes: u32) -> bool {
+            // SAFETY: as above.
+            unsafe {
+                let unordered = _mm256_cmp_ps::<_CMP_UNORD_Q>;
+                let [a, b, c, d] = transmute::<Strip, [__m256; 4]>(*strip);
+                if _mm256_movemask_ps(_mm256_or_ps(unordered(a, b), unordered(c, d))) == 0 {
+                    return false;
+                }
+                std::hint::cold_path();
+                let is_nan = [unordered(a, a), unordered(b, b), unordered(c, c), unordered(d, d)];
+                Self::top_bits(&transmute::<[__m256; 4], Strip>(is_nan)) & lanes != 0
+            }
+        }
+
+        #[inline(always)]
+        fn prefetch(address: *const u8) {
+            // SAFETY: a prefetch cannot fault.
+            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
         }
 
         #[inline(always)]

@@ -88,7 +88,12 @@ pub fn run(
         let value = program.run(registers, context)?;
         left -= program.cost;
         match program.exit {
-            Exit::Branch { nonzero, zero, .. } => *pc = if value != 0 { nonzero } else { zero },
+            Exit::Branch { zero, .. } if value == 0 => *pc = zero,
+            Exit::Branch { nonzero, .. } => {
+                // A real branch lets the host run ahead; a conditional move would make it wait.
+                std::hint::black_box(());
+                *pc = nonzero;
+            }
             Exit::Jump(target) => *pc = target,
             Exit::Indirect(_) => *pc = value & !3,
             Exit::Pause { pause: Pause::Sleep, next } => {

@@ -49,7 +49,9 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
     };
     let mut step = Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None };
     match &task.action {
-        Action::Memory { access, .. } => step.detail = Some(Box::new(Detail::Memory(*access, operands))),
+        Action::Memory { access, .. } => {
+            step.detail = Some(Box::new(Detail::Memory(transfer::Transfer::new(*access, &operands))));
+        }
         Action::Helper(Helper::Matrix(product)) => {
             step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands))));
         }

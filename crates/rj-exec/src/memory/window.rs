@@ -232,9 +232,21 @@ impl<const BYTES: usize> Places<'_, '_, BYTES> {
         row
     }
 
-    /// Fills a strip for each dword. Inactive lanes get any value.
+    /// Starts fetching what follows a line, where a neighbouring wave is likely to go on.
     #[inline(always)]
-    pub fn load<S: Simd>(&self, strips: &mut [Strip; 4]) {
+    pub fn prefetch_next<S: Simd>(&self) {
+        const AHEAD: usize = 256;
+        if let Pattern::Line(start) = self.pattern {
+            for line in 0..(STRIP * BYTES).div_ceil(64) {
+                S::prefetch(self.origin.wrapping_add(start as usize + AHEAD.max(STRIP * BYTES) + 64 * line));
+            }
+        }
+    }
+
+    /// A strip for each dword. Inactive lanes get any value.
+    #[inline(always)]
+    pub fn load<S: Simd>(&self) -> [Strip; 4] {
+        let mut strips = [Strip::ZERO; 4];
         // SAFETY: each pattern makes valid the offsets that are read for it.
         unsafe {
             match self.pattern {
@@ -258,18 +270,19 @@ impl<const BYTES: usize> Places<'_, '_, BYTES> {
                     S::gather_rows(
                         #[inline(always)]
                         |lane| self.row(start as usize + lane * BYTES),
-                        strips,
+                        &mut strips,
                     );
                 }
                 Pattern::Scattered => {
                     S::gather_rows(
                         #[inline(always)]
                         |lane| self.row(self.offsets[lane] as usize),
-                        strips,
+                        &mut strips,
                     );
                 }
             }
         }
+        strips
     }
 
     /// # Safety

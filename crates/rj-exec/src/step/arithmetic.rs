@@ -8,6 +8,7 @@ use rj_lane::ops::{Arguments, Operation, PureOp, Visitor};
 use super::{Context, Kernel, Outcome, Step};
 use crate::VectorUnit;
 use crate::frame::{Frame, STRIP, Strip};
+use crate::memory::set_bits;
 use crate::simd::{Routine, Simd};
 
 pub fn routine(op: PureOp, uniform: bool, unit: VectorUnit) -> Routine {
@@ -97,33 +98,48 @@ impl<O: Operation> PerLane<O> {
         ]
     }
 
-    /// Computes a strip and writes it, unless `EXACT` is false and some lane needs its NaN refined.
     #[inline(always)]
-    fn try_strip<S: Simd, const EXACT: bool>(
-        step: &Step,
-        frame: &mut Frame,
-        strip: usize,
-        inactive: u32,
-    ) -> bool {
+    fn write(step: &Step, frame: &mut Frame, strip: usize, low: &Strip, high: &Strip, inactive: u32) {
+        frame.set_strip(step.outputs[0], strip, low, inactive);
+        if O::OUTPUT == Type::B64 {
+            frame.set_strip(step.outputs[1], strip, high, inactive);
+        }
+    }
+
+    /// Computes the first `strips` strips one lane at a time, with the exact rule for NaNs.
+    #[cold]
+    #[inline(never)]
+    fn run_exactly(step: &Step, mut frame: Frame, context: &mut Context, strips: usize) -> Outcome {
+        for strip in 0..strips {
+            let (sources, inactive) = (Self::sources(step, &frame, strip), context.inactive[strip]);
+            let (mut low, mut high) = (Strip::ZERO, Strip::ZERO);
+            for lane in set_bits(!inactive) {
+                let result = O::evaluate(Self::arguments(&sources, lane));
+                (low[lane], high[lane]) = (result as u32, (result >> 32) as u32);
+            }
+            Self::write(step, &mut frame, strip, &low, &high, inactive);
+        }
+        Ok(())
+    }
+
+    /// Computes a strip and writes it, unless an active lane's result is a NaN that needs refining.
+    #[inline(always)]
+    fn try_strip<S: Simd>(step: &Step, frame: &mut Frame, strip: usize, inactive: u32) -> bool {
         let sources = Self::sources(step, frame, strip);
-        let (mut low, mut high, mut has_nan) = (Strip::ZERO, Strip::ZERO, false);
+        let (mut low, mut high) = (Strip::ZERO, Strip::ZERO);
         for lane in 0..STRIP {
-            let args = Self::arguments(&sources, lane);
-            let result = if EXACT { O::evaluate(args) } else { O::fast(args) };
-            has_nan |= !EXACT && O::needs_refining(result);
+            let result = O::fast(Self::arguments(&sources, lane));
             low[lane] = if O::OUTPUT == Type::Bool { (result as u32).wrapping_neg() } else { result as u32 };
             high[lane] = (result >> 32) as u32;
         }
-        if has_nan {
+        // The high half of an f64 NaN is an f32 NaN too.
+        if O::REFINES_NAN && S::has_nan(if O::OUTPUT == Type::B64 { &high } else { &low }, !inactive) {
             return false;
         }
         if O::OUTPUT == Type::Bool {
             frame.set_word(step.outputs[strip & 1], S::top_bits(&low));
-            return true;
-        }
-        frame.set_strip(step.outputs[0], strip, &low, inactive);
-        if O::OUTPUT == Type::B64 {
-            frame.set_strip(step.outputs[1], strip, &high, inactive);
+        } else {
+            Self::write(step, frame, strip, &low, &high, inactive);
         }
         true
     }
@@ -132,15 +148,13 @@ impl<O: Operation> PerLane<O> {
 impl<O: Operation> Kernel for PerLane<O> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let mut strip = 0;
+        let mut strip = context.strips;
         loop {
-            let inactive = context.inactive[strip & 1];
-            if !Self::try_strip::<S, false>(step, &mut frame, strip, inactive) {
-                std::hint::cold_path();
-                Self::try_strip::<S, true>(step, &mut frame, strip, inactive);
+            strip -= 1;
+            if !Self::try_strip::<S>(step, &mut frame, strip, context.inactive[strip & 1]) {
+                return Self::run_exactly(step, frame, context, strip + 1);
             }
-            strip += 1;
-            if strip == context.strips {
+            if strip == 0 {
                 return Ok(());
             }
         }

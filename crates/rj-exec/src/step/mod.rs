@@ -6,7 +6,7 @@ pub mod helper;
 pub mod matrix;
 pub mod transfer;
 
-use rj_lane::ir::{Access, Helper};
+use rj_lane::ir::Helper;
 use rj_lane::{Environment, buffer};
 use smallvec::SmallVec;
 
@@ -42,7 +42,7 @@ pub struct Step {
 
 /// What does not fit in a step.
 pub enum Detail {
-    Memory(Access, Operands),
+    Memory(transfer::Transfer),
     Helper(Helper, Operands),
     Matrix(matrix::Product),
 }

@@ -1,6 +1,8 @@
 //! Runs machine code on the interpreter, with no driver and no runtime.
 
+mod addressing;
 mod cases;
 mod machine;
 mod matrix;
+mod scheduling;
 mod state;

@@ -27,6 +27,12 @@ impl Builder {
             (Select, [Some(condition), ..]) => args[if condition != 0 { 1 } else { 2 }],
             (Select, _) if args[1] == args[2] => args[1],
             (AddCarry, [_, _, Some(0), _]) => self.pure(Add, &args[..2]),
+            (AddCarry, _) => {
+                let carry = self.node(args[2]);
+                let is_first = carry.op == Op::Pure(Carry) && self.as_constant(carry.args[2]) == Some(0);
+                let halves = is_first.then(|| [args[0], args[1], carry.args[0], carry.args[1]])?;
+                self.pure(AddHigh, &halves)
+            }
             (SubBorrow, [_, _, Some(0), _]) => self.pure(Sub, &args[..2]),
             (Borrow, [_, _, Some(0), _]) => self.pure(LtU, &args[..2]),
             (Shl64, [_, Some(count), ..]) => self.shift_left_by_halves(args[0], count & 63),

@@ -19,6 +19,8 @@ operations! {
     SubBorrow(a: u32, b: u32, borrow: bool) -> u32 = a.wrapping_sub(b).wrapping_sub(borrow.into());
     /// Whether `AddCarry` overflows.
     Carry(a: u32, b: u32, carry: bool) -> bool = (a > !b) | (carry & (a == !b));
+    /// The high half of a 64-bit sum.
+    AddHigh(a: u32, b: u32, a_low: u32, b_low: u32) -> u32 = a.wrapping_add(b).wrapping_add((a_low > !b_low).into());
     Borrow(a: u32, b: u32, borrow: bool) -> bool = (a < b) | (borrow & (a == b));
     AddSaturateU(a: u32, b: u32) -> u32 = a.saturating_add(b);
     AddSaturateS(a: i32, b: i32) -> i32 = a.saturating_add(b);

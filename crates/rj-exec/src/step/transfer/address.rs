@@ -1,23 +1,22 @@
 //! Works out where the lanes of a vector access point.
 
 use rj_lane::buffer::Buffer;
-use rj_lane::ir::{Access, Space};
+use rj_lane::ir::Space;
 
-use super::ADDRESS;
-use crate::frame::{Frame, STRIP, Slot, Strip};
+use super::Transfer;
+use crate::frame::{Frame, STRIP, Strip};
 use crate::memory::{Location, Memory, Places, SCRATCH_WINDOW, Window};
 use crate::simd::Simd;
 use crate::step::Context;
 
 /// The address operands of one strip of an access.
 pub struct Addresses<'a> {
-    pub access: &'a Access,
-    pub inputs: &'a [Slot],
+    pub transfer: &'a Transfer,
     pub strip: usize,
 }
 
 /// What the offsets of a strip are relative to.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Origin {
     Global(u64),
     Lds,
@@ -46,25 +45,19 @@ pub fn common_value<S: Simd>(strip: &Strip, lanes: u32) -> Option<u32> {
 }
 
 impl Addresses<'_> {
-    /// The slots of the data, after the address.
-    #[inline(always)]
-    pub fn data(&self) -> &[Slot] {
-        &self.inputs[ADDRESS + self.access.space.address_arguments()..]
-    }
-
     #[inline(always)]
     fn plane<'f>(&self, frame: &'f Frame, index: usize) -> &'f Strip {
-        frame.strip(self.inputs[ADDRESS + index], self.strip)
+        frame.strip(self.transfer.address[index], self.strip)
     }
 
     #[inline(always)]
     fn word(&self, frame: &Frame, index: usize) -> u32 {
-        frame.word(self.inputs[ADDRESS + index])
+        frame.word(self.transfer.address[index])
     }
 
     #[inline(always)]
     fn base(&self, frame: &Frame) -> u64 {
-        frame.pair(self.inputs[ADDRESS], self.inputs[ADDRESS + 1])
+        frame.pair(self.transfer.address[0], self.transfer.address[1])
     }
 
     #[inline(always)]
@@ -83,8 +76,8 @@ impl Addresses<'_> {
         lanes: &mut u32,
         offsets: &mut Strip,
     ) -> Option<Origin> {
-        let displacement = self.access.displacement;
-        let origin = match self.access.space {
+        let displacement = self.transfer.access.displacement;
+        let origin = match self.transfer.access.space {
             Space::Lds => Origin::Lds,
             Space::Scratch => Origin::Scratch,
             Space::Buffer { indexed } => {
@@ -120,7 +113,7 @@ impl Addresses<'_> {
         offsets: &mut Strip,
     ) -> Option<Origin> {
         let (buffer, scalar_offset) = (self.buffer(frame, context, indexed), self.word(frame, 4));
-        *offsets = displaced(self.plane(frame, 6), self.access.displacement);
+        *offsets = displaced(self.plane(frame, 6), self.transfer.access.displacement);
         if indexed {
             return None;
         }
@@ -138,7 +131,8 @@ impl Addresses<'_> {
             return Some(Origin::Scratch);
         };
         // A lane that is partly out of range goes the slow way, a dword at a time.
-        let (bytes, piece) = (u64::from(self.access.bytes), u64::from(self.access.bytes.min(4)));
+        let (bytes, piece) =
+            (u64::from(self.transfer.access.bytes), u64::from(self.transfer.access.bytes.min(4)));
         let last = |size: u64| limit.saturating_sub(size).min(u32::MAX.into()) as u32;
         let (last_whole, last_piece) = (last(bytes), last(piece));
         let (mut whole, mut touching) = (Strip::ZERO, Strip::ZERO);
@@ -163,9 +157,9 @@ impl Addresses<'_> {
     /// Where one lane's access of `len` bytes, at most a dword, goes `skip` bytes into the whole access.
     #[inline(always)]
     pub fn locate(&self, frame: &Frame, context: &Context, lane: usize, skip: usize, len: usize) -> Location {
-        let displacement = self.access.displacement + skip as i32;
+        let displacement = self.transfer.access.displacement + skip as i32;
         let value = |index: usize| self.plane(frame, index)[lane];
-        let start = match self.access.space {
+        let start = match self.transfer.access.space {
             Space::Lds => Location::Lds(value(0)),
             Space::Scratch => Location::Scratch(value(0)),
             Space::Buffer { indexed } => {

@@ -3,7 +3,7 @@
 use rj_lane::ir::{AccessKind, Atomic, AtomicOp};
 
 use super::address::{Addresses, Origin, common_value, places};
-use super::{detail, fault};
+use super::{Transfer, fault};
 use crate::frame::{Frame, STRIP, Strip};
 use crate::memory::set_bits;
 use crate::simd::Simd;
@@ -35,16 +35,16 @@ impl<const BYTES: usize> Lanes<'_, BYTES> {
 impl<const BYTES: usize> Kernel for Update<BYTES> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (access, operands) = detail(step);
-        let AccessKind::Atomic(Atomic { op, .. }) = access.kind else { unreachable!() };
+        let transfer = Transfer::of(step);
+        let AccessKind::Atomic(Atomic { op, .. }) = transfer.access.kind else { unreachable!() };
         for strip in 0..context.strips {
-            let wanted = frame.word(operands.inputs[strip & 1]);
+            let wanted = frame.word(transfer.lanes[strip & 1]);
             if wanted == 0 {
                 continue;
             }
-            let addresses = Addresses { access, inputs: &operands.inputs, strip };
+            let addresses = Addresses { transfer, strip };
             let mut turns = Lanes::<BYTES> { data: [&Strip::ZERO; 4], old: [Strip::ZERO; 2] };
-            for (data, &slot) in turns.data.iter_mut().zip(addresses.data()) {
+            for (data, &slot) in turns.data.iter_mut().zip(transfer.data()) {
                 *data = frame.strip(slot, strip);
             }
             let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
@@ -82,11 +82,11 @@ impl<const BYTES: usize> Kernel for Update<BYTES> {
                 update_by_lane(&addresses, &frame, context, wanted, op, &mut turns)?;
             }
             let old = turns.old;
-            if access.coherent {
+            if transfer.access.coherent {
                 let leader = wanted.trailing_zeros() as usize % STRIP;
                 context.polling.observe(step.key() + strip, offsets[leader], old[0][leader]);
             }
-            for (&output, old) in operands.outputs.iter().zip(&old) {
+            for (&output, old) in transfer.outputs[..BYTES / 4].iter().zip(&old) {
                 frame.set_strip(output, strip, old, context.inactive[strip & 1]);
             }
         }

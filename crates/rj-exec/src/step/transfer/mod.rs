@@ -11,36 +11,62 @@ mod vector;
 use rj_lane::ir::{Access, AccessKind};
 
 use super::{Detail, Operands, Step, StepFault};
+use crate::frame::{Output, Slot};
 use crate::simd::Routine;
 use crate::{FaultKind, VectorUnit};
 
 pub fn routine(access: &Access, uniform: bool, unit: VectorUnit) -> Routine {
     macro_rules! by_size {
-        ($kernel:ident: $($bytes:literal)*) => {
+        ($routine:ident, $module:ident::$kernel:ident: $($bytes:literal)*) => {
             match access.bytes {
-                $($bytes => unit.routine::<vector::$kernel<$bytes>>(),)*
-                bytes => unreachable!("no vector access has {bytes} bytes"),
+                $($bytes => unit.$routine::<$module::$kernel<$bytes>>(),)*
+                bytes => unreachable!("no such access has {bytes} bytes"),
             }
         };
     }
     match access.kind {
-        AccessKind::Load if uniform => unit.scalar_routine::<scalar::Load>(),
+        AccessKind::Load if uniform => by_size!(scalar_routine, scalar::Load: 1 2 4 8 12 16 32 64),
         _ if uniform => unit.scalar_routine::<scalar::Write>(),
-        AccessKind::Load => by_size!(Load: 1 2 4 8 12 16),
-        AccessKind::Store => by_size!(Store: 1 2 4 8 12 16),
+        AccessKind::Load => by_size!(routine, vector::Load: 1 2 4 8 12 16),
+        AccessKind::Store => by_size!(routine, vector::Store: 1 2 4 8 12 16),
         AccessKind::Atomic(atomic) if atomic.wide => unit.routine::<atomic::Update<8>>(),
         AccessKind::Atomic(_) => unit.routine::<atomic::Update<4>>(),
     }
 }
 
-/// A memory step's inputs are the two halves of a lane mask, then the address, then the data.
-const ADDRESS: usize = 2;
+/// An access and its slots, in arrays of the largest size so that indexing them needs no check.
+pub struct Transfer {
+    access: Access,
+    /// The halves of the lane mask.
+    lanes: [Slot; 2],
+    address: [Slot; 7],
+    data: [Slot; 4],
+    data_dwords: usize,
+    outputs: [Output; 16],
+}
 
-#[inline(always)]
-fn detail(step: &Step) -> (&Access, &Operands) {
-    match step.detail.as_deref() {
-        Some(Detail::Memory(access, operands)) => (access, operands),
-        _ => unreachable!("a memory step has an access"),
+impl Transfer {
+    /// `operands` has the lane mask, the address and the data as its inputs.
+    pub fn new(access: Access, operands: &Operands) -> Self {
+        fn padded<T: Copy + Default, const N: usize>(items: &[T]) -> [T; N] {
+            std::array::from_fn(|index| items.get(index).copied().unwrap_or_default())
+        }
+        let (address, data) = operands.inputs[2..].split_at(access.space.address_arguments());
+        let (lanes, outputs) = (padded(&operands.inputs), padded(&operands.outputs));
+        Self { access, lanes, address: padded(address), data: padded(data), data_dwords: data.len(), outputs }
+    }
+
+    #[inline(always)]
+    fn of(step: &Step) -> &Self {
+        match step.detail.as_deref() {
+            Some(Detail::Memory(transfer)) => transfer,
+            _ => unreachable!("a memory step has a transfer"),
+        }
+    }
+
+    #[inline(always)]
+    fn data(&self) -> &[Slot] {
+        &self.data[..self.data_dwords]
     }
 }
 

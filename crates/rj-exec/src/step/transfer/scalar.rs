@@ -1,26 +1,23 @@
 //! Scalar memory accesses.
 
 use rj_lane::buffer::Buffer;
-use rj_lane::ir::{Access, AccessKind, Space};
+use rj_lane::ir::{AccessKind, Space};
 
-use super::{ADDRESS, detail, fault};
-use crate::frame::{Frame, Slot};
+use super::{Transfer, fault};
+use crate::frame::Frame;
 use crate::simd::Simd;
 use crate::step::{Context, Kernel, Outcome, Step};
 
-/// The address of an access, and how many of its bytes are in range.
+/// The address of an access of `bytes` bytes, and how many of them are in range.
 #[inline(always)]
-fn locate(access: &Access, inputs: &[Slot], frame: &Frame, context: &Context) -> (u64, usize) {
-    let bytes = usize::from(access.bytes);
+fn locate(transfer: &Transfer, bytes: usize, frame: &Frame, context: &Context) -> (u64, usize) {
+    let Transfer { access, address, .. } = transfer;
     // The hardware ignores the address bits below the size of a dword or less.
     let aligned = |address: u64| address & !(bytes.min(4) as u64 - 1);
-    let word = |index: usize| frame.word(inputs[ADDRESS + index]);
+    let word = |index: usize| frame.word(address[index]);
     if access.space == Space::Based {
-        let base = frame.pair(inputs[ADDRESS], inputs[ADDRESS + 1]);
-        return (
-            aligned(base.wrapping_add(word(2).into()).wrapping_add_signed(access.displacement.into())),
-            bytes,
-        );
+        let base = frame.pair(address[0], address[1]).wrapping_add(word(2).into());
+        return (aligned(base.wrapping_add_signed(access.displacement.into())), bytes);
     }
     let buffer = Buffer::new(context.buffers, [word(0), word(1), word(2), word(3)], false);
     let offset = aligned(word(6).wrapping_add_signed(access.displacement).into());
@@ -28,25 +25,27 @@ fn locate(access: &Access, inputs: &[Slot], frame: &Frame, context: &Context) ->
     (aligned(buffer.base) + offset, in_range as usize)
 }
 
-pub struct Load;
+pub struct Load<const BYTES: usize>;
 
-impl Kernel for Load {
+impl<const BYTES: usize> Kernel for Load<BYTES> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (access, operands) = detail(step);
-        let (address, in_range) = locate(access, &operands.inputs, &frame, context);
-        let mut bytes = [0; 64];
-        // Copying a fixed size is cheaper than copying less, where the window allows it.
-        let is_whole = in_range == usize::from(access.bytes) && in_range >= 4;
-        if !(is_whole && context.memory.global.window(step.key(), address).read(address, &mut bytes)) {
-            context.memory.global.read(address, &mut bytes[..in_range]).map_err(|kind| fault(kind, None))?;
+        let transfer = Transfer::of(step);
+        let (address, in_range) = locate(transfer, BYTES, &frame, context);
+        let mut bytes = [0; BYTES];
+        if in_range < BYTES || !context.memory.global.window(step.key(), address).read(address, &mut bytes) {
+            std::hint::cold_path();
+            let mut part = [0; BYTES];
+            context.memory.global.read(address, &mut part[..in_range]).map_err(|kind| fault(kind, None))?;
+            bytes = part;
         }
-        let dwords = bytes.as_chunks().0;
-        if access.coherent {
-            context.polling.observe(step.key(), address as u32, u32::from_le_bytes(dwords[0]));
-        }
-        for (&output, &dword) in operands.outputs.iter().zip(dwords) {
-            frame.set_word(output, u32::from_le_bytes(dword));
+        for dword in 0..BYTES.div_ceil(4) {
+            let mut value = [0; 4];
+            value[..BYTES.min(4)].copy_from_slice(&bytes[4 * dword..][..BYTES.min(4)]);
+            frame.set_word(transfer.outputs[dword], u32::from_le_bytes(value));
+            if dword == 0 && transfer.access.coherent {
+                context.polling.observe(step.key(), address as u32, u32::from_le_bytes(value));
+            }
         }
         Ok(())
     }
@@ -57,28 +56,28 @@ pub struct Write;
 
 impl Kernel for Write {
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (access, operands) = detail(step);
-        let (address, in_range) = locate(access, &operands.inputs, &frame, context);
-        let data = &operands.inputs[ADDRESS + access.space.address_arguments()..];
+        let transfer = Transfer::of(step);
+        let bytes = usize::from(transfer.access.bytes);
+        let (address, in_range) = locate(transfer, bytes, &frame, context);
         let global = &mut context.memory.global;
-        let AccessKind::Atomic(atomic) = access.kind else {
-            let bytes: Vec<u8> = data.iter().flat_map(|&slot| frame.word(slot).to_le_bytes()).collect();
-            return global.write(address, &bytes[..in_range]).map_err(|kind| fault(kind, None));
+        let AccessKind::Atomic(atomic) = transfer.access.kind else {
+            let data = transfer.data.map(|slot| frame.word(slot).to_le_bytes());
+            return global.write(address, &data.as_flattened()[..in_range]).map_err(|kind| fault(kind, None));
         };
         let mut values = [0; 2];
-        for (value, slots) in values.iter_mut().zip(data.chunks(operands.outputs.len())) {
+        for (value, slots) in values.iter_mut().zip(transfer.data().chunks(bytes / 4)) {
             *value = slots.iter().rfold(0, |high, &slot| high << 32 | u64::from(frame.word(slot)));
         }
-        let old = match in_range == usize::from(access.bytes) {
-            true => global
+        let mut old = 0;
+        if in_range == bytes {
+            old = global
                 .update(address, atomic.wide, |old| atomic.apply(old, values))
-                .map_err(|kind| fault(kind, None))?,
-            false => 0,
-        };
-        if access.coherent {
+                .map_err(|kind| fault(kind, None))?;
+        }
+        if transfer.access.coherent {
             context.polling.observe(step.key(), address as u32, old as u32);
         }
-        for (&output, dword) in operands.outputs.iter().zip([old as u32, (old >> 32) as u32]) {
+        for (&output, dword) in transfer.outputs[..bytes / 4].iter().zip([old as u32, (old >> 32) as u32]) {
             frame.set_word(output, dword);
         }
         Ok(())

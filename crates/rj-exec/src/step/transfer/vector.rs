@@ -1,37 +1,51 @@
 //! Vector loads and stores.
 
 use super::address::{Addresses, Origin, common_value, places};
-use super::{detail, fault};
+use super::{Transfer, fault};
 use crate::frame::{Frame, STRIP, Strip};
 use crate::memory::{Scratch, set_bits};
 use crate::simd::Simd;
-use crate::step::{Context, Kernel, Outcome, Step, StepFault};
+use crate::step::{Context, Kernel, Outcome, Step};
 
 pub struct Load<const BYTES: usize>;
 
 impl<const BYTES: usize> Kernel for Load<BYTES> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (access, operands) = detail(step);
-        let (inputs, outputs) = (&operands.inputs[..], &operands.outputs[..BYTES.div_ceil(4)]);
+        let transfer = Transfer::of(step);
         for strip in 0..context.strips {
-            let wanted = frame.word(inputs[strip & 1]);
+            let wanted = frame.word(transfer.lanes[strip & 1]);
             if wanted == 0 {
                 continue;
             }
-            let addresses = Addresses { access, inputs, strip };
-            let inactive = context.inactive[strip & 1];
-            let (mut lanes, mut offsets, mut loaded) = (wanted, Strip::ZERO, [Strip::ZERO; 4]);
-            let done = match addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets) {
+            let addresses = Addresses { transfer, strip };
+            let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
+            let origin = addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets);
+            let leader = wanted.trailing_zeros() as usize % STRIP;
+            let first_offset = offsets[leader];
+            let mut results = Results::<BYTES> {
+                frame: frame.reborrow(),
+                transfer,
+                strip,
+                inactive: context.inactive[strip & 1],
+                zeroed: wanted & !lanes,
+            };
+            let done = match origin {
                 None => false,
-                Some(_) if lanes == 0 => true,
+                Some(_) if lanes == 0 => {
+                    results.write(&[Strip::ZERO; 4]);
+                    true
+                }
                 Some(Origin::Scratch) => {
-                    load_rows::<S, BYTES>(context.memory.scratch, strip, &offsets, lanes, &mut loaded)
+                    load_rows::<S, BYTES>(context.memory.scratch, &offsets, lanes, &mut results)
                 }
                 Some(origin) => {
                     match places::<S, BYTES>(&mut context.memory, step.key(), origin, &mut offsets, lanes) {
                         Some(places) => {
-                            places.load::<S>(&mut loaded);
+                            if origin != Origin::Lds {
+                                places.prefetch_next::<S>();
+                            }
+                            results.write(&places.load::<S>());
                             true
                         }
                         None => false,
@@ -39,19 +53,35 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
                 }
             };
             if !done {
-                (loaded, lanes) = (load_by_lane(&addresses, &frame, context, wanted)?, wanted);
+                load_by_lane(&addresses, frame.reborrow(), context, wanted)?;
             }
-            if access.coherent {
-                let leader = wanted.trailing_zeros() as usize % STRIP;
-                context.polling.observe(step.key() + strip, offsets[leader], loaded[0][leader]);
-            }
-            for dword in 0..BYTES.div_ceil(4) {
-                let value =
-                    if lanes == wanted { loaded[dword] } else { Strip::ZERO.blend(lanes, &loaded[dword]) };
-                frame.set_strip(outputs[dword], strip, &value, inactive);
+            if transfer.access.coherent {
+                let value = frame.strip(transfer.outputs[0].slot(), strip)[leader];
+                context.polling.observe(step.key() + strip, first_offset, value);
             }
         }
         Ok(())
+    }
+}
+
+/// Where one strip of a load goes.
+struct Results<'a, const BYTES: usize> {
+    frame: Frame<'a>,
+    transfer: &'a Transfer,
+    strip: usize,
+    inactive: u32,
+    /// The lanes that are out of a buffer's range.
+    zeroed: u32,
+}
+
+impl<const BYTES: usize> Results<'_, BYTES> {
+    #[inline(always)]
+    fn write(&mut self, strips: &[Strip; 4]) {
+        for dword in 0..BYTES.div_ceil(4) {
+            let value =
+                if self.zeroed == 0 { strips[dword] } else { strips[dword].blend(self.zeroed, &Strip::ZERO) };
+            self.frame.set_strip(self.transfer.outputs[dword], self.strip, &value, self.inactive);
+        }
     }
 }
 
@@ -65,21 +95,23 @@ fn row_offset<S: Simd, const BYTES: usize>(offsets: &Strip, lanes: u32) -> Optio
 #[inline(always)]
 fn load_rows<S: Simd, const BYTES: usize>(
     scratch: &mut Scratch,
-    strip: usize,
     offsets: &Strip,
     lanes: u32,
-    loaded: &mut [Strip; 4],
+    results: &mut Results<BYTES>,
 ) -> bool {
     let Some(offset) = row_offset::<S, BYTES>(offsets, lanes) else { return false };
-    for (dword, strip_out) in loaded[..BYTES.div_ceil(4)].iter_mut().enumerate() {
-        let Some(row) = scratch.row((strip * STRIP) as u32, (offset & !3) + 4 * dword as u32) else {
+    let mut loaded = [Strip::ZERO; 4];
+    for dword in 0..BYTES.div_ceil(4) {
+        let Some(row) = scratch.row((results.strip * STRIP) as u32, (offset & !3) + 4 * dword as u32) else {
             return false;
         };
         for lane in 0..STRIP {
             let whole = u32::from_le_bytes(row.as_chunks().0[lane]);
-            strip_out[lane] = if BYTES < 4 { whole >> (8 * (offset % 4)) & low_bytes(BYTES) } else { whole };
+            loaded[dword][lane] =
+                if BYTES < 4 { whole >> (8 * (offset % 4)) & low_bytes(BYTES) } else { whole };
         }
     }
+    results.write(&loaded);
     true
 }
 
@@ -88,25 +120,23 @@ const fn low_bytes(count: usize) -> u32 {
 }
 
 #[inline(never)]
-fn load_by_lane(
-    addresses: &Addresses,
-    frame: &Frame,
-    context: &mut Context,
-    lanes: u32,
-) -> Result<[Strip; 4], Box<StepFault>> {
-    let bytes = usize::from(addresses.access.bytes);
-    let mut loaded = [Strip::ZERO; 4];
+fn load_by_lane(addresses: &Addresses, mut frame: Frame, context: &mut Context, lanes: u32) -> Outcome {
+    let bytes = usize::from(addresses.transfer.access.bytes);
+    let loaded = &mut [Strip::ZERO; 4][..bytes.div_ceil(4)];
     for lane in set_bits(lanes) {
         let number = addresses.lane_number(lane);
-        for (dword, strip) in loaded[..bytes.div_ceil(4)].iter_mut().enumerate() {
-            let location = addresses.locate(frame, context, lane, 4 * dword, bytes.min(4));
+        for (dword, strip) in loaded.iter_mut().enumerate() {
+            let location = addresses.locate(&frame, context, lane, 4 * dword, bytes.min(4));
             strip[lane] = context
                 .memory
                 .load(location, number, bytes.min(4))
                 .map_err(|kind| fault(kind, Some(number)))?;
         }
     }
-    Ok(loaded)
+    for (&output, value) in addresses.transfer.outputs.iter().zip(loaded) {
+        frame.set_strip(output, addresses.strip, value, context.inactive[addresses.strip]);
+    }
+    Ok(())
 }
 
 pub struct Store<const BYTES: usize>;
@@ -114,17 +144,16 @@ pub struct Store<const BYTES: usize>;
 impl<const BYTES: usize> Kernel for Store<BYTES> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
-        let (access, operands) = detail(step);
-        let inputs = &operands.inputs[..];
+        let transfer = Transfer::of(step);
         for strip in 0..context.strips {
-            let wanted = frame.word(inputs[strip & 1]);
+            let wanted = frame.word(transfer.lanes[strip & 1]);
             if wanted == 0 {
                 continue;
             }
-            let addresses = Addresses { access, inputs, strip };
+            let addresses = Addresses { transfer, strip };
             let mut data = [&Strip::ZERO; 4];
             for dword in 0..BYTES.div_ceil(4) {
-                data[dword] = frame.strip(addresses.data()[dword], strip);
+                data[dword] = frame.strip(transfer.data[dword], strip);
             }
             let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
             let done = match addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets) {
@@ -177,10 +206,10 @@ fn store_rows<S: Simd, const BYTES: usize>(
 
 #[inline(never)]
 fn store_by_lane(addresses: &Addresses, frame: &Frame, context: &mut Context, lanes: u32) -> Outcome {
-    let piece = usize::from(addresses.access.bytes).min(4);
+    let piece = usize::from(addresses.transfer.access.bytes).min(4);
     for lane in set_bits(lanes) {
         let number = addresses.lane_number(lane);
-        for (dword, &slot) in addresses.data().iter().enumerate() {
+        for (dword, &slot) in addresses.transfer.data().iter().enumerate() {
             let location = addresses.locate(frame, context, lane, 4 * dword, piece);
             let value = frame.strip(slot, addresses.strip)[lane];
             context.memory.store(location, number, piece, value).map_err(|kind| fault(kind, Some(number)))?;

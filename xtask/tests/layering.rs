@@ -13,6 +13,8 @@ const LAYERS: &[&str] = &[
     "rj-exec",
     "rj-config",
     "rj-gpu",
+    "rj-launch",
+    "rj-hip-stand-in",
     "rj-kfd",
     "rj-preload",
     "rocjitsu",

@@ -138,7 +138,7 @@ impl Gpu {
         }
         self.memory().revalidate();
         let _pass = self.pool().gate().enter();
-        self.pool().note_dispatch();
+        self.pool().startup().finish();
         match Cause::catching(|| {
             Ok(Dispatch::new(launch.clone(), self.0.memory.clone(), &self.memory().code)?)
         }) {

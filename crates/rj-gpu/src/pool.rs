@@ -6,15 +6,16 @@
 use std::cell::{Cell, RefCell};
 use std::num::NonZero;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rj_exec::Worker;
 
 use crate::gate::{Gate, lock};
-use crate::os_signals;
 use crate::queue::Processor;
+use crate::startup::{Startup, StartupCost};
 use crate::task::{Progress, Task};
+use crate::thread_state;
 
 /// How long the only running worker looks for more work before it sleeps.
 const LONE_SPIN: Duration = Duration::from_micros(300);
@@ -41,7 +42,7 @@ struct Shared {
     running: AtomicUsize,
     cut_short: AtomicBool,
     signals: Signals,
-    startup: OnceLock<Startup>,
+    startup: Startup,
 }
 
 #[derive(Default)]
@@ -61,15 +62,6 @@ struct Signals {
     waiters: AtomicUsize,
     lock: Mutex<()>,
     sent: Condvar,
-}
-
-/// Is told, at the first dispatch, how long the workers have been busy.
-pub type StartupCost = Box<dyn Fn(Duration) + Send + Sync>;
-
-struct Startup {
-    report: StartupCost,
-    reported: AtomicBool,
-    busy_nanos: AtomicU64,
 }
 
 thread_local! {
@@ -109,7 +101,7 @@ impl Pool {
             running: 0.into(),
             cut_short: false.into(),
             signals: Signals::default(),
-            startup: OnceLock::new(),
+            startup: Startup::default(),
         }))))
     }
 
@@ -158,16 +150,13 @@ impl Pool {
         self.shared().cut_short.swap(false, Ordering::SeqCst)
     }
 
-    pub fn on_first_dispatch(&self, report: StartupCost) {
-        let _ = self.shared().startup.set(Startup { report, reported: false.into(), busy_nanos: 0.into() });
+    /// Counts what the pool and its buffers cost from now until the first dispatch, and then calls `report`.
+    pub fn on_first_dispatch(&self, report: impl FnOnce(StartupCost) + Send + 'static) {
+        self.startup().count(Box::new(report));
     }
 
-    pub(crate) fn note_dispatch(&self) {
-        if let Some(startup) = self.shared().startup.get()
-            && !startup.reported.swap(true, Ordering::Relaxed)
-        {
-            (startup.report)(Duration::from_nanos(startup.busy_nanos.load(Ordering::Relaxed)));
-        }
+    pub(crate) fn startup(&self) -> &Startup {
+        &self.shared().startup
     }
 
     pub(crate) fn add_task(&self, task: Arc<Task>) {
@@ -219,7 +208,7 @@ impl Shared {
         while state.spawned < wanted {
             let shared = self.clone();
             let thread = std::thread::Builder::new().name("rocjitsu".into()).stack_size(STACK_BYTES);
-            match os_signals::with_signals_blocked(|| thread.spawn(move || shared.work())) {
+            match thread_state::with_signals_blocked(|| thread.spawn(move || shared.work())) {
                 Ok(_) => state.spawned += 1,
                 Err(_) if state.spawned > 0 => break,
                 Err(error) => {
@@ -233,18 +222,17 @@ impl Shared {
 
     fn work(self: Arc<Self>) {
         IS_WORKER.set(true);
-        os_signals::handle_signals_on_own_stack();
+        thread_state::reset();
         let mut worker = Worker::default();
         let mut view = View::default();
         let mut last_work = Instant::now();
         loop {
-            let timer = self.startup.get().filter(|startup| !startup.reported.load(Ordering::Relaxed));
-            let timer = timer.map(|startup| (startup, Instant::now()));
+            let start = self.startup.is_counting().then(Instant::now);
             let progress = self.round(&mut view, &mut worker);
             if progress == Progress::Worked {
                 last_work = Instant::now();
-                if let Some((startup, start)) = timer {
-                    startup.busy_nanos.fetch_add((last_work - start).as_nanos() as u64, Ordering::Relaxed);
+                if let Some(start) = start {
+                    self.startup.add_time(last_work - start);
                 }
             } else if !self.rest(&view, progress, last_work.elapsed()) {
                 return;

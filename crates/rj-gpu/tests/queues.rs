@@ -179,6 +179,39 @@ fn barriers_wait_for_all_any_or_a_value() {
     assert_eq!(bench.gpu.memory().read::<u8>(all.layout.ring), Ok(1), "the slot is invalid again");
 }
 
+/// For gfx1201: lane `i` stores `s2` to `s[0:1] + 4 * i`.
+const STORE: [u32; 6] = [0x3000_0082, 0x7e02_0202, 0xee06_8000, 0x0080_0000, 0, 0xbfb0_0000];
+/// `s_branch` to itself.
+const ENDLESS: [u32; 1] = [0xbfa0_ffff];
+
+/// The commands that run `code` in one workgroup of four lanes.
+fn direct_dispatch(bench: &Bench, code: &[u32], user_sgprs: [u32; 3]) -> Vec<u32> {
+    let executable = Permissions { write: false, execute: true };
+    let entry = bench.gpu.allocate_with(0, zerocopy::IntoBytes::as_bytes(code), executable).unwrap() >> 8;
+    let registers = [
+        vec![0x207, 4, 1, 1],
+        vec![0x20c, low(entry), high(entry)],
+        vec![0x212, 0, 3 << 1],
+        [&[0x240], &user_sgprs[..]].concat(),
+    ];
+    registers.iter().flat_map(|body| pm4(0x76, body)).chain(pm4(0x15, &[1, 1, 1, 1 << 15 | 5])).collect()
+}
+
+#[test]
+fn pm4_runs_kernels_beside_an_endless_one() {
+    let bench = Bench::new(Target::Gfx1201, 1);
+    let [mut stuck, mut queue] = [QueueKind::Pm4; 2].map(|kind| bench.queue(kind));
+    let data = bench.memory(20);
+    stuck.submit(&direct_dispatch(&bench, &ENDLESS, [0; 3]));
+    queue.submit(&direct_dispatch(&bench, &STORE, [low(data), high(data), 42]));
+    queue.submit(&pm4(0x49, &[0, 2 << 24, 0, 0, 0, 0, 1]));
+    assert_eq!(bench.next(), Ok(1));
+    assert_eq!(bench.gpu.memory().read(data), Ok([42, 42, 42, 42, 0]));
+    drop(stuck);
+    queue.submit(&direct_dispatch(&bench, &STORE, [low(data + 8), high(data), 42]));
+    bench.expect_failure("+0x8, workgroup (0,0,0), wave 0, lane 3: global_store_b32 v0, v1, s[0:1]");
+}
+
 #[test]
 fn bad_packets_stop_their_queue_by_name() {
     let bench = Bench::new(Target::Gfx950, 1);

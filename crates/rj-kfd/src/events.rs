@@ -179,7 +179,7 @@ impl Kfd {
         let has_mailbox = matches!(args.kind, SIGNAL | DEBUG);
         if args.page != 0 || has_mailbox && lock(events).page.is_none() {
             let bytes = u64::from(SLOTS) * 8;
-            let page = if args.page != 0 { self.buffer_of(args.page)? } else { self.driver_page(bytes)? };
+            let page = if args.page != 0 { self.keep(args.page)? } else { self.driver_page(bytes)? };
             if page.0.size() < bytes {
                 return Err(Errno::INVAL);
             }

@@ -155,18 +155,6 @@ impl Kfd {
         self.cards[card].device.local_mem_size.saturating_sub(lock(&self.allocations).vram_used(card))
     }
 
-    /// How many bytes of the driver's allocations take room on the host.
-    pub fn resident_bytes(&self) -> u64 {
-        // A worker may ask, and must not wait for a thread that waits for it.
-        let objects = self.allocations.try_lock().ok().map(|allocations| allocations.by_offset.clone());
-        objects
-            .iter()
-            .flatten()
-            .filter_map(|(_, object)| object.upgrade())
-            .map(|o| o.buffer.resident_bytes())
-            .sum()
-    }
-
     pub(crate) fn allocate(&self, args: &mut abi::Allocate) -> Result<()> {
         let card = self.card_index(args.gpu_id)?;
         let range = page_range(args.address, args.size)?;
@@ -285,9 +273,12 @@ impl Kfd {
         Ok(())
     }
 
-    /// The memory behind a handle, and its `mmap` offset.
-    pub(crate) fn buffer_of(&self, handle: u64) -> Result<(Arc<Buffer>, u64)> {
-        lock(&self.allocations).object(handle).map(|object| (object.buffer.clone(), object.mmap_offset))
+    /// Takes a share in the memory behind a handle for good. Returns it and its `mmap` offset.
+    pub(crate) fn keep(&self, handle: u64) -> Result<(Arc<Buffer>, u64)> {
+        let mut allocations = lock(&self.allocations);
+        let object = allocations.object(handle)?.clone();
+        allocations.kept.push(object.clone());
+        Ok((object.buffer.clone(), object.mmap_offset))
     }
 
     /// New memory of the driver's own, and its `mmap` offset.

@@ -44,7 +44,7 @@ fn start(tree: &tree::Tree) -> Kfd {
         }
         Kfd::new(&tree.config)
     };
-    stats::report_at_first_dispatch(kfd.pool(), || DRIVER.get().map_or(0, Kfd::resident_bytes));
+    stats::report_at_first_dispatch(kfd.pool());
     kfd
 }
 

@@ -18,6 +18,7 @@ unsafe fn redirect(path: Path) -> Option<CString> {
 }
 
 /// Exports each name as libc's function with `$path` redirected, followed by `$after` on success.
+/// A thread that is cancelled in one of them unwinds through ours.
 macro_rules! hooks {
     ($([$($name:ident),*] $signature:tt -> $result:ty = $failure:expr, $details:tt;)*) => {
         $($(hooks!(@one $name $signature -> $result = $failure, $details);)*)*
@@ -25,14 +26,14 @@ macro_rules! hooks {
     (@one $name:ident ($($argument:ident: $type:ty),*) -> $result:ty = $failure:expr,
         {$(redirect $path:ident)? $(then $after:expr)?}) => {
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name($($argument: $type),*) -> $result {
+        pub unsafe extern "C-unwind" fn $name($($argument: $type),*) -> $result {
             // SAFETY: libc's function has this type, and gets the caller's arguments or an equivalent path.
             unsafe {
                 $(
                     let redirected = redirect($path);
                     let $path = redirected.as_ref().map_or($path, |path| path.as_ptr());
                 )?
-                let result = next!($name: unsafe extern "C" fn($($type),*) -> $result, $failure)($($argument),*);
+                let result = next!($name: unsafe extern "C-unwind" fn($($type),*) -> $result, $failure)($($argument),*);
                 $(if result == 0 {
                     $after;
                 })?
@@ -77,7 +78,7 @@ macro_rules! versioned {
     };
     (@one $name:ident $plain:ident ($($argument:ident: $type:ty),*)) => {
         #[unsafe(no_mangle)]
-        pub unsafe extern "C" fn $name(_version: c_int, $($argument: $type),*) -> c_int {
+        pub unsafe extern "C-unwind" fn $name(_version: c_int, $($argument: $type),*) -> c_int {
             // SAFETY: there has only ever been one version of the structure on 64-bit hosts.
             unsafe { $plain($($argument),*) }
         }

@@ -4,7 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
-use rj_gpu::Pool;
+use rj_gpu::{Pool, StartupCost};
 
 static COUNTING: AtomicBool = AtomicBool::new(false);
 static NANOS: AtomicU64 = AtomicU64::new(0);
@@ -32,16 +32,16 @@ impl Drop for Timer {
     }
 }
 
-pub fn report_at_first_dispatch(pool: &Pool, device_bytes: fn() -> u64) {
-    let report = move |workers: Duration| {
+pub fn report_at_first_dispatch(pool: &Pool) {
+    let report = |device: StartupCost| {
         COUNTING.store(false, Relaxed);
-        let milliseconds = (workers + Duration::from_nanos(NANOS.load(Relaxed))).as_secs_f64() * 1e3;
-        let bytes = PEAK_HEAP.load(Relaxed) as u64 + library_bytes() + device_bytes();
+        let milliseconds = (device.time + Duration::from_nanos(NANOS.load(Relaxed))).as_secs_f64() * 1e3;
+        let bytes = PEAK_HEAP.load(Relaxed) as u64 + library_bytes() + device.resident_bytes;
         let mebibytes = bytes as f64 / f64::from(1 << 20);
         rj_kfd::complain("stats", &format_args!("startup_ms={milliseconds:.2} startup_mib={mebibytes:.2}"));
     };
     if COUNTING.load(Relaxed) {
-        pool.on_first_dispatch(Box::new(report));
+        pool.on_first_dispatch(report);
     }
 }
 

@@ -122,7 +122,9 @@ impl Buffer {
     }
 
     fn at(pool: &Pool, len: u64, host: u64, home: Home) -> Arc<Self> {
-        Arc::new(Self { len, host: host.into(), home: home.into(), gate: pool.gate().clone() })
+        let buffer = Arc::new(Self { len, host: host.into(), home: home.into(), gate: pool.gate().clone() });
+        pool.startup().add_buffer(&buffer);
+        buffer
     }
 
     /// In bytes: a whole number of pages.

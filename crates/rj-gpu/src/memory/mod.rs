@@ -196,7 +196,7 @@ impl Memory {
         let (mut range, mapping) = lock(&self.table).find(address)?;
         let mut permissions = mapping.permissions;
         if mapping.volatile {
-            crate::os_signals::catch_host_faults();
+            crate::thread_state::catch_host_faults();
             let host = mapping.host_of(address);
             let area = area(host).filter(|area| area.readable)?;
             range.start = range.start.max(address.saturating_sub(host - area.range.start));
@@ -206,7 +206,7 @@ impl Memory {
         let host = with_exposed_provenance_mut(mapping.host_of(range.start) as usize);
         let owner = mapping.buffer.map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
         // SAFETY: regions are used only inside the gate, and within one generation; memory moves or goes only
-        // while the gate is closed. A thread that loses volatile memory under it stops in `os_signals`.
+        // while the gate is closed. A thread that loses volatile memory under it stops in `thread_state`.
         Some(unsafe { Region::new(range.start, range.end - range.start, host, permissions, owner) })
     }
 

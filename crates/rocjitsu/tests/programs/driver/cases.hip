@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cfenv>
 #include <map>
 #include <numeric>
 #include <string>
@@ -54,7 +55,7 @@ static T* device_memory(size_t count) {
 
 static int* pinned_zero() {
   int* pointer;
-  HIP(hipHostMalloc(&pointer, sizeof(int)));
+  HIP(hipHostMalloc(&pointer, 64));
   return *pointer = 0, pointer;
 }
 
@@ -245,6 +246,37 @@ CASE(ring_wraps_around) {
   for (int i = 0; i < 20000; ++i) add<<<1, 1>>>(value, 1);
   finish();
   EXPECT(*value == 20000);
+}
+
+CASE(threads_share_the_device) {
+  std::vector<std::thread> threads;
+  for (int id = 1; id <= 4; ++id)
+    threads.emplace_back([id] {
+      hipStream_t stream;
+      HIP(hipStreamCreateWithFlags(&stream, hipStreamNonBlocking));
+      for (int round = 0; round < 30; ++round) {
+        std::vector<int> host(MiB / 2 + round, round);
+        int* device = device_memory<int>(host.size());
+        HIP(hipMemcpyAsync(device, host.data(), host.size() * 4, hipMemcpyHostToDevice, stream));
+        add<<<256, 256, 0, stream>>>(device, id);
+        HIP(hipMemcpyAsync(host.data(), device, host.size() * 4, hipMemcpyDeviceToHost, stream));
+        HIP(hipStreamSynchronize(stream));
+        EXPECT(host[65535] == round + id && host[65536] == round);
+        HIP(hipFree(device));
+      }
+    });
+  for (std::thread& thread : threads) thread.join();
+}
+
+__global__ void multiply(volatile float* values) { values[2] = values[0] * values[1]; }
+
+CASE(host_float_modes_stay_on_the_host) {
+  std::fesetround(FE_UPWARD);
+  float* values = reinterpret_cast<float*>(pinned_zero());
+  values[0] = values[1] = 0x1.000002p0f;
+  multiply<<<1, 1>>>(values);
+  finish();
+  EXPECT(values[2] == 0x1.000004p0f);
 }
 
 CASE(fork_before_and_after_first_use) {

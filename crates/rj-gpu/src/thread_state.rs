@@ -1,4 +1,4 @@
-//! What POSIX signals do to worker threads.
+//! Keeps the program's signals and float modes away from worker threads.
 #![allow(unsafe_code)]
 
 use std::ffi::{c_int, c_void};
@@ -48,11 +48,19 @@ pub(crate) fn catch_host_faults() {
     });
 }
 
-/// Frees this thread from the small signal stack that Rust gives it in a Rust program.
-pub(crate) fn handle_signals_on_own_stack() {
+/// Drops what a new worker has inherited: float modes, such as those of `-ffast-math`, and in a Rust program a
+/// signal stack that is too small for our handler.
+pub(crate) fn reset() {
+    unsafe extern "C" {
+        fn fesetenv(environment: *const c_void) -> c_int;
+    }
+    const FE_DFL_ENV: *const c_void = std::ptr::without_provenance(usize::MAX);
     let disabled = libc::stack_t { ss_sp: null_mut(), ss_flags: libc::SS_DISABLE, ss_size: libc::SIGSTKSZ };
-    // SAFETY: no handler is running.
-    unsafe { libc::sigaltstack(&disabled, null_mut()) };
+    // SAFETY: no handler is running, and Rust assumes the default modes.
+    unsafe {
+        libc::sigaltstack(&disabled, null_mut());
+        fesetenv(FE_DFL_ENV);
+    }
 }
 
 unsafe extern "C" fn on_memory_signal(signal: c_int, info: *mut libc::siginfo_t, context: *mut c_void) {

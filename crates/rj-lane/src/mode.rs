@@ -18,6 +18,9 @@ impl Mode {
     pub(crate) const DENORMALS: u32 = 0xf0;
     pub(crate) const VGPR_BANKS: u32 = 0xff << 12;
     pub(crate) const GPR_INDEXING: u32 = 1 << 27;
+    pub(crate) const SKIPS_VECTORS: u32 = 1 << 28;
+    /// How many entries the stack of the fork and join instructions has.
+    pub(crate) const FORK_DEPTH: u32 = 7 << 29;
 
     pub(crate) fn rounding(self, precision: Precision) -> Rounding {
         Rounding::from_bits(self.0 >> precision as u32)

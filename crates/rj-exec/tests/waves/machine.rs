@@ -127,7 +127,11 @@ impl Machine {
             image[dword] = image[dword] & !mask | value << (bits.start % 32);
         }
         image.extend(code.as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)));
-        let kernel_object = self.map(&image, Permissions { write: false, execute: true });
+        self.dispatch(self.map(&image, Permissions { write: false, execute: true }), kernarg_address)
+    }
+
+    /// Runs the kernel whose descriptor is at `kernel_object`.
+    pub fn dispatch(&self, kernel_object: u64, kernarg_address: u64) -> Result<(), Box<Fault>> {
         let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
         let code = CodeCache::with_vector_unit(self.target, self.unit);
         let dispatch = Dispatch::new(launch, self.buffers.clone(), &code).unwrap();

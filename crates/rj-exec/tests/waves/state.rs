@@ -24,7 +24,7 @@ pub struct State {
 }
 
 /// The dwords before the VGPRs: the SGPRs, VCC, EXEC, M0 and SCC.
-const SCALARS: usize = SGPRS + 6;
+pub const SCALARS: usize = SGPRS + 6;
 
 impl State {
     /// Zeros, with every lane active.
@@ -62,7 +62,7 @@ impl State {
 
 /// The code that loads a state, and the code that stores it. Each ends or starts a block, so that the
 /// code under test cannot be folded with them.
-fn surroundings(target: Target, wave: WaveSize, vgprs: usize) -> [&'static [u8]; 2] {
+pub fn surroundings(target: Target, wave: WaveSize, vgprs: usize) -> [&'static [u8]; 2] {
     type Cache = HashMap<(Target, WaveSize, usize), [&'static [u8]; 2]>;
     static CACHE: LazyLock<Mutex<Cache>> = LazyLock::new(Mutex::default);
     *CACHE.lock().unwrap().entry((target, wave, vgprs)).or_insert_with(|| {

@@ -86,6 +86,9 @@ fn try_lift(
                 ));
             }
         };
+        if is_skipped(&instruction, mode) {
+            continue;
+        }
         ir.mode.set(effective_mode(environment.target, mode));
         match lift_instruction(&ir, environment, instruction, address) {
             Ok(Some(exit)) => break exit,
@@ -117,6 +120,13 @@ fn lift_instruction(
 
 fn is_scalar(format: Format) -> bool {
     matches!(format, Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc | Format::Sopp | Format::Smem)
+}
+
+/// After `s_setvskip`, gfx9 issues no vector instruction, whatever EXEC says.
+fn is_skipped(instruction: &Instruction, mode: Mode) -> bool {
+    mode.0 & Mode::SKIPS_VECTORS != 0
+        && instruction.target().generation() == Generation::Gfx9
+        && !is_scalar(instruction.format())
 }
 
 /// Such an instruction gets a block of its own, where no register has a write pending.

@@ -43,7 +43,7 @@ impl<'a> Lifter<'a> {
             [Field::Src0Sel, Field::Src1Sel].get(index).and_then(|&field| self.instruction.field(field));
         match sdwa_part(selector) {
             Some((offset, width)) if ty.bits() < 64 => {
-                let signed = self.flag(Field::Sext, index) && !ty.is_float();
+                let signed = self.flag(Field::Sext, index);
                 bits.cast(if signed { Num::I32 } else { Num::U32 }).field(offset, width).raw()
             }
             _ => bits,
@@ -103,8 +103,8 @@ impl<'a> Lifter<'a> {
             return value;
         }
         let mode = self.ir.mode.get();
-        let ignores_omod = self.generation() < Generation::Gfx11
-            && (mode.ieee() || !mode.flushes_outputs(value.ty.precision()));
+        let ignores_omod = mode.ieee()
+            || self.generation() < Generation::Gfx11 && !mode.flushes_outputs(value.ty.precision());
         if self.field(Field::Omod) != 0 && !ignores_omod {
             // The addition turns -0 into +0.
             value = (value * [1.0, 2.0, 4.0, 0.5][self.field(Field::Omod) as usize & 3]).flush() + 0.0;

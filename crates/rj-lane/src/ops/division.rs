@@ -1,6 +1,6 @@
 //! The helper instructions around the Newton iteration that compilers emit for a division.
 //!
-//! AMD's pseudo-code is wrong in three places here; `docs/errata.md` lists them. The judge is that the
+//! AMD's pseudo-code is wrong in several places here; `docs/errata.md` lists them. The judge is that the
 //! compiler's sequence must give the correctly rounded quotient.
 
 use rustc_apfloat::ieee::Quad;
@@ -21,8 +21,10 @@ fn scale_exponent<F: Float>() -> i32 {
 pub fn scale<F: Float>(a: F, divisor: F, dividend: F) -> (F, bool) {
     let by = scale_exponent::<F>();
     let only = |operand: F, exponent: i32| if a == operand { exponent } else { 0 };
-    let quotient_is_huge = dividend.biased_exponent() - divisor.biased_exponent() >= (F::BIAS + 1) / 4 * 3;
-    let quotient_is_tiny = dividend.abs() * F::power_of_two(F::BIAS - 1) < divisor.abs();
+    let gap = dividend.biased_exponent() - divisor.biased_exponent();
+    let quotient_is_huge = gap >= (F::BIAS + 1) / 4 * 3;
+    let quotient_is_tiny =
+        (gap <= 1 - F::BIAS) | (dividend.abs() * F::power_of_two(F::BIAS - 1) < divisor.abs());
     let reciprocal_is_tiny = divisor.abs() > F::power_of_two(F::BIAS - 1);
     let dividend_is_tiny = dividend.biased_exponent() <= F::FRACTION_BITS as i32 + 1;
     let (exponent, scaled) = if quotient_is_huge {
@@ -37,7 +39,7 @@ pub fn scale<F: Float>(a: F, divisor: F, dividend: F) -> (F, bool) {
         (if dividend_is_tiny { by } else { 0 }, false)
     };
     let has_zero = (divisor == F::ZERO) | (dividend == F::ZERO);
-    (if has_zero { F::DEFAULT_NAN } else { a * F::power_of_two(exponent) }, scaled & !has_zero)
+    (if has_zero { F::DEFAULT_NAN } else { a * F::power_of_two(exponent) }, scaled | has_zero)
 }
 
 /// The last step of the iteration. A NaN leaves the scaled case to [`fma_scaled`].

@@ -136,16 +136,13 @@ impl<'a> Val<'a> {
         self.compute_with(ops, &[factor, addend], rounding)
     }
 
-    /// `self * factor + addend` of exact f32s, rounded once to the 16-bit type `ty`.
-    pub fn fused_to_half(self, factor: Self, addend: Self, ty: Num) -> Self {
-        self.apply(FmaToOddF32, &[factor, addend], Num::F32).output(ty)
-    }
-
     /// `result`, unless the mode asks for a signalling NaN among these two to come through.
     pub fn unless_signalling(self, other: Self, result: Self) -> Self {
-        if !self.ir.mode.get().ieee() {
-            return result;
-        }
+        if self.ir.mode.get().ieee() { self.signalling_or(other, result) } else { result }
+    }
+
+    /// The first signalling NaN among these two, quietened, or else `result`.
+    pub fn signalling_or(self, other: Self, result: Self) -> Self {
         if self.ty.bits() > 16 {
             return self.apply(self.by_width(SignallingF32, SignallingF64), &[other, result], self.ty);
         }

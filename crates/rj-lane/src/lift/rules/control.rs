@@ -32,7 +32,7 @@ pub(super) fn rules(t: &mut Table) {
     });
 
     t.custom("s_endpgm{,_saved,_ordered_ps_done}", |l| l.leave(Exit::End));
-    t.custom("s_code_end", |l| l.leave(Exit::Stop(Stop::Illegal(0xbf9f_0000))));
+    t.custom("s_code_end v_illegal", |l| l.leave(Exit::Stop(Stop::Illegal(l.instruction.words()[0]))));
     t.custom("s_trap", |l| match l.field(Field::Simm16) as u8 {
         // The runtime's handler returns from this one when no debugger is attached.
         DEBUG_TRAP => {}
@@ -47,11 +47,11 @@ pub(super) fn rules(t: &mut Table) {
     messages(t);
 }
 
-fn target(l: &Lifter) -> u64 {
+pub(super) fn target(l: &Lifter) -> u64 {
     l.next.wrapping_add_signed(4 * i64::from(l.field(Field::Simm16) as i16))
 }
 
-fn jump_to(l: &Lifter, address: Val) {
+pub(super) fn jump_to(l: &Lifter, address: Val) {
     l.leave(address.as_constant().map_or(Exit::Indirect(address.id), Exit::Jump));
 }
 

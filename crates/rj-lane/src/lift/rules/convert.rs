@@ -1,5 +1,6 @@
 //! Conversions between integers and the floats of 16 bits and more.
 
+use crate::Mode;
 use crate::lift::table::Table;
 use crate::ops::PureOp;
 use crate::typed::Num::{self, *};
@@ -27,7 +28,7 @@ pub(super) fn rules(t: &mut Table) {
     }
 
     t.op("v_pack_b32_f16", |[a, b]| a.pack(b));
-    t.op("v_cvt_pk_f16_f32", |[a, b]| a.to(F16).pack(b.to(F16)));
+    t.op("v_cvt_pk_f16_f32", |[a, b]| half_to_nearest(a).pack(half_to_nearest(b)));
     t.op("v_cvt_pk_bf16_f32", |[a, b]| a.to(Bf16).pack(b.to(Bf16)));
     t.op("{s,v}_cvt_{pkrtz,pk_rtz}_f16_f32", |[a, b]| half_toward_zero(a).pack(half_toward_zero(b)));
     t.op("v_cvt_pk_u16_f32", |[a, b]| a.to(U16).pack(b.to(U16)));
@@ -46,6 +47,13 @@ pub(super) fn rules(t: &mut Table) {
         (low | high << 8).cast(U16)
     })
     .source(0, U32);
+}
+
+fn half_to_nearest(value: Val) -> Val {
+    let mode = value.ir.mode.replace(Mode(value.ir.mode.get().0 & !Mode::ROUNDING));
+    let half = value.to(F16);
+    value.ir.mode.set(mode);
+    half
 }
 
 fn half_toward_zero(value: Val) -> Val {

@@ -2,11 +2,21 @@
 
 use rj_isa::{Field, Generation, Role};
 
+use super::Binary;
 use crate::ir::{Helper, Lanes};
 use crate::lift::lifter::Lifter;
 use crate::lift::table::Table;
 use crate::typed::Num::*;
 use crate::typed::Val;
+
+/// The position that a lane reads in its group, from its own and the second source. The third source is
+/// the group's width, and a lane that would read outside its group reads itself.
+const GROUP_SHUFFLES: [(&str, Binary); 4] = [
+    ("bcast", |_, position| position),
+    ("up", |own, distance| own - distance),
+    ("down", |own, distance| own + distance),
+    ("xor", |own, mask| own ^ mask),
+];
 
 pub(super) fn rules(t: &mut Table) {
     t.custom("v_readlane_b32", |l| {
@@ -45,6 +55,18 @@ pub(super) fn rules(t: &mut Table) {
     });
     t.custom("v_permlane16_swap_b32", |l| swap_rows(l, 16));
     t.custom("v_permlane32_swap_b32", |l| swap_rows(l, 32));
+    for (name, position) in GROUP_SHUFFLES {
+        t.custom(&format!("v_permlane_{name}_b32"), move |l| {
+            let last = l.dword(Role::Src2, 0) - 1;
+            let (own, group) = (l.lane_id() & last, l.lane_id().and_not(last));
+            let named = position(own, l.dword(Role::Src1, 0));
+            let named = if name == "bcast" { named & last } else { named.le(last).select(named, own) };
+            l.write(Role::Dst, &[all_lanes(l, Role::Src0).of_lane(group | named)]);
+        });
+    }
+    t.op("v_permlane_idx_gen_b32", |[position, width]| {
+        (width.ir.lanes(|lane| lane).and_not(width - 1) | position & (width - 1)) << 2
+    });
 
     t.custom("ds_bpermute_b32", |l| {
         l.write(Role::Dst, &[l.of_active_lane(l.dword(Role::Data0, 0), named_lane(l))])

@@ -8,7 +8,7 @@ use crate::lift::alu::mnemonic_types;
 use crate::lift::lifter::Lifter;
 use crate::lift::modifiers::OtherHalf;
 use crate::lift::table::Table;
-use crate::ops::PureOp::*;
+use crate::ops::PureOp::{self, *};
 use crate::typed::Num::*;
 use crate::typed::Val;
 
@@ -20,9 +20,9 @@ pub(super) fn rules(t: &mut Table) {
     t.op("{v,v_pk}_fma_{f16,bf16,f32,f64} {s,v}_fma{ak,mk}_{f16,f32,f64}", |[a, b, c]| a.mul_add(b, c));
     t.op("{s,v,v_pk}_fmac_{f16,f32,f64}", |[a, b, c]| a.mul_add(b, c)).accumulates();
     t.op("v_fma_legacy_f16", |[a, b, c]| a.mul_add(b, c)).other_half(OtherHalf::ZeroedOnGfx9);
-    t.op("v_mad{,ak,mk}_{f16,f32}", |[a, b, c]| unfused(a, b, c));
-    t.op("v_mac_{f16,f32}", |[a, b, c]| unfused(a, b, c)).accumulates();
-    t.op("v_mad_legacy_f16", |[a, b, c]| unfused(a, b, c)).other_half(OtherHalf::ZeroedOnGfx9);
+    t.op("v_mad_f16 v_mad{,ak,mk}_f32", |[a, b, c]| unfused(a, b, c));
+    t.op("v_mac_{f16,f32}", |[a, b, c]| unfused(a, b, c)).accumulates().other_half(OtherHalf::ZeroedOnGfx9);
+    t.op("v_mad{ak,mk,_legacy}_f16", |[a, b, c]| unfused(a, b, c)).other_half(OtherHalf::ZeroedOnGfx9);
     t.custom("v_fma_mix{_f32,lo_f16,hi_f16} v_fma_mix{_f32_bf16,lo_bf16,hi_bf16}", mixed_precision);
 
     // In Direct3D 9, zero times anything is zero.
@@ -46,7 +46,8 @@ pub(super) fn rules(t: &mut Table) {
         let (fraction, one) = (a - a.floor(), a.ir.float(a.ty, 1.0));
         fraction.ge(one).select((one.raw() - 1).cast(a.ty), fraction)
     });
-    t.op("v_frexp_mant_{f16,f32,f64}", |[a]| a.compute([MantissaF32, MantissaF64], &[]));
+    t.op("v_frexp_mant_{f32,f64}", |[a]| a.compute([MantissaF32, MantissaF64], &[]));
+    t.op("v_frexp_mant_f16", |[a]| a.ordered(a).select(a.compute([MantissaF32; 2], &[]), a));
     t.op("v_frexp_exp_i32_{f32,f64}", |[a]| a.exponent());
     t.op("v_frexp_exp_i16_f16", |[a]| a.exponent().cast(I16));
     t.op("v_ldexp_{f32,f64}", |[a, exponent]| a.ldexp(exponent)).source(1, I32);
@@ -63,13 +64,27 @@ pub(super) fn rules(t: &mut Table) {
         ("tanh", [TanhF32; 2]),
     ] {
         let types = if ops[0] == ops[1] { "f16,bf16,f32" } else { "f16,bf16,f32,f64" };
-        t.op(&format!("v_{{,s_}}{name}_{{{types}}}"), move |[a]| a.compute(ops, &[]));
+        t.op(&format!("v_{{,s_}}{name}_{{{types}}}"), move |[a]| match a.ty {
+            Bf16 => with_denormals(a.to(F32), ops).to(Bf16),
+            _ => a.compute(ops, &[]),
+        });
     }
     t.op("v_trig_preop_f64", |[a, segment]| a.apply(TwoOverPiSegment, &[segment], F64)).source(1, U32);
 
     division(t);
     ordering(t);
     cube_maps(t);
+}
+
+/// The bf16 functions keep the denormals that the f32 ones flush.
+fn with_denormals(a: Val, ops: [PureOp; 2]) -> Val {
+    const BOOST: f64 = (1u64 << 32) as f64;
+    match ops[0] {
+        Log2F32 => a.lt(1e-30).select((a * BOOST).compute(ops, &[]) - 32.0, a.compute(ops, &[])),
+        Exp2F32 => a.lt(-100.0).select((a + 32.0).compute(ops, &[]) * BOOST.recip(), a.compute(ops, &[])),
+        RcpF32 | RsqF32 | SqrtF32 => a.to(F64).compute(ops, &[]).to(F32),
+        _ => a.compute(ops, &[]),
+    }
 }
 
 /// Rounds twice, and has no denormals in any mode.
@@ -95,7 +110,7 @@ fn mixed_precision(l: &Lifter) {
     if name.contains("mix_") {
         return l.set_result(a.mul_add(b, c));
     }
-    let half = a.fused_to_half(b, c, narrow);
+    let half = a.mul_add(b, c).to(narrow);
     let offset = if name.contains("mixhi") { 16 } else { 0 };
     l.set_result_dwords(&[l.dword(Role::Dst, 0).insert(offset, 16, l.with_output_modifiers(half))]);
 }
@@ -131,8 +146,8 @@ fn max<'a>(a: Val<'a>, b: Val<'a>) -> Val<'a> {
 
 fn ordering(t: &mut Table) {
     // IEEE 754-2019's minimum and maximum give a NaN if either input is one.
-    let minimum: Binary = |a, b| a.ordered(b).select(a.min(b), a + b);
-    let maximum: Binary = |a, b| a.ordered(b).select(a.max(b), a + b);
+    let minimum: Binary = |a, b| a.ordered(b).select(a.min(b), a.signalling_or(b, a + b));
+    let maximum: Binary = |a, b| a.ordered(b).select(a.max(b), a.signalling_or(b, a + b));
     let choices: [(&str, &str, Binary, Binary); 4] = [
         ("min", "max", min, max),
         ("max", "min", max, min),
@@ -146,7 +161,9 @@ fn ordering(t: &mut Table) {
         t.op(&format!("v_{name}{opposite}_{types}"), move |[a, b, c]| choose_opposite(choose(a, b), c));
     }
     t.op("v_med3_{,num_}{f16,f32}", |[a, b, c]| {
-        let median = a.min(b).max(a.max(b).min(c));
+        // Dropping the first that equals the largest decides between zeros as the manuals do.
+        let (of_first_two, largest) = (a.max(b), a.max(b).max(c));
+        let median = largest.eq(a).select(b.max(c), largest.eq(b).select(a.max(c), of_first_two));
         (a.ordered(b) & c.ordered(c)).select(median, min(min(a, b), c))
     });
 }

@@ -76,6 +76,11 @@ pub(super) fn rules(t: &mut Table) {
         set_mode(l, Mode::VGPR_BANKS, (l.field(Field::Simm16) as u8).rotate_left(2).into());
     });
 
+    t.custom("s_setvskip", |l| {
+        let [bits, which] = l.sources(U32);
+        set_mode_to(l, Mode::SKIPS_VECTORS, bits >> which);
+    });
+
     t.custom("s_set_gpr_idx_on", |l| {
         let m0 = l.scalar(Scalar::M0).insert(0, 8, l.dword(Role::Src0, 0));
         index_operands(l, m0);
@@ -89,7 +94,11 @@ pub(super) fn rules(t: &mut Table) {
 }
 
 fn set_mode(l: &Lifter, mask: u32, value: u32) {
-    let mode = l.scalar(Scalar::MODE).insert(mask.trailing_zeros(), mask.count_ones(), l.ir.u32(value));
+    set_mode_to(l, mask, l.ir.u32(value));
+}
+
+pub(super) fn set_mode_to<'a>(l: &Lifter<'a>, mask: u32, value: Val<'a>) {
+    let mode = l.scalar(Scalar::MODE).insert(mask.trailing_zeros(), mask.count_ones(), value);
     l.set_scalar(Scalar::MODE, mode);
 }
 

@@ -6,6 +6,7 @@ use super::transfer::{Place, Shape};
 use crate::ir::{AccessKind, Atomic, AtomicOp, Scalar};
 use crate::lift::lifter::Lifter;
 use crate::lift::table::Table;
+use crate::typed::Num::I32;
 use crate::typed::Val;
 
 /// Each operation's name and types. `_rtn` goes between them.
@@ -69,7 +70,9 @@ pub(super) fn rules(t: &mut Table) {
             let atomic = Atomic { op, wide: l.name().ends_with("64") };
             l.write(Role::Dst, &place(l).atomic(l, atomic, &roles.map(|role| l.dwords(role)).concat()));
         });
+        t.custom(&format!("ds_{{{names}}}_src2_{{{types}}}"), move |l| combine_within(l, op));
     }
+    t.custom("ds_write_src2_{b32,b64}", |l| combine_within(l, AtomicOp::Swap));
     t.custom("ds_append", |l| count_lanes(l, AtomicOp::Add));
     t.custom("ds_consume", |l| count_lanes(l, AtomicOp::Sub));
 }
@@ -95,6 +98,20 @@ fn two_places<'a>(l: &Lifter<'a>) -> [(Place<'a>, Role); 2] {
     let unit = stride * u32::from(Shape::of(l.name()).bytes);
     [(Field::Offset0, Role::Data0), (Field::Offset1, Role::Data1)]
         .map(|(offset, role)| (Place::lds(address(l), l.field(offset) * unit), role))
+}
+
+/// The operand is in LDS too, at a signed number of dwords from the place. That is in the offset field,
+/// or if its top bit is set, in the address's top 15 bits.
+fn combine_within(l: &Lifter, op: AtomicOp) {
+    let (address, offset) = (address(l), l.ir.u32(l.field(Field::Offset)));
+    let (first, distance) = match l.flag(Field::Offset, 15) {
+        true => (address.field(0, 17), address.cast(I32).field(17, 15)),
+        false => (address, offset.cast(I32).field(0, 15)),
+    };
+    let wide = l.name().ends_with("64");
+    let operand =
+        Place::lds(first + (distance << 2), 0).access(l, AccessKind::Load, if wide { 8 } else { 4 }, &[]);
+    Place::lds(first, 0).atomic(l, Atomic { op, wide }, &operand);
 }
 
 /// Changes a counter once by the number of active lanes, and gives them all its old value.

@@ -10,7 +10,7 @@ use crate::typed::Num::*;
 use crate::typed::Val;
 
 const SPACES: &str = "{global,flat,scratch,buffer}";
-const SCALAR_SPACES: &str = "{s,s_buffer}";
+const SCALAR_SPACES: &str = "{s,s_buffer,s_scratch}";
 const DWORDS: &str = "dword,dwordx2,dwordx3,dwordx4,b32,b64,b96,b128";
 const NARROW_LOADS: &str = "ubyte,sbyte,ushort,sshort,u8,i8,u16,i16";
 
@@ -87,6 +87,10 @@ pub(super) fn place<'a>(l: &Lifter<'a>, bytes: u8) -> Place<'a> {
     let scale = if l.flag(Field::ScaleOffset, 0) { u32::from(bytes) } else { 1 };
     let optional = |role| if l.operand(role).is_some() { l.dword(role, 0) } else { l.ir.u32(0) };
     let (space, address) = match l.instruction.format() {
+        // The register offset of a scalar scratch access counts in units of 64 bytes.
+        Format::Smem if l.name().starts_with("s_scratch") => {
+            return scalar_place(l, optional(Role::ScalarOffset) * 64);
+        }
         Format::Smem => return scalar_place(l, optional(Role::ScalarOffset) * scale),
         Format::Scratch => (Space::Scratch, vec![optional(Role::Base) + optional(Role::Address) * scale]),
         Format::Buffer | Format::TypedBuffer => {
@@ -109,6 +113,7 @@ pub(super) fn place<'a>(l: &Lifter<'a>, bytes: u8) -> Place<'a> {
             let offset =
                 || if l.name().contains("addtid") { l.lane_id() << 2 } else { optional(Role::Address) };
             match l.operand(Role::Base) {
+                None if l.name().contains("addtid") => (space, vec![offset(), l.ir.u32(0)]),
                 None => (space, l.bits(Role::Address, U64).dwords()),
                 Some(_) if l.target_has(Feature::SignedLaneOffsets) => {
                     let base = l.bits(Role::Base, U64).cast(I64);

@@ -5,6 +5,7 @@ mod compare;
 mod control;
 mod convert;
 mod cross_lane;
+mod divergence;
 mod dot;
 mod float;
 mod hardware_registers;
@@ -30,6 +31,7 @@ pub(super) fn table() -> Table {
         control::rules,
         convert::rules,
         cross_lane::rules,
+        divergence::rules,
         dot::rules,
         float::rules,
         hardware_registers::rules,

@@ -11,7 +11,7 @@ use super::{Program, Suite, packaged_tests};
 use crate::conformance::{install, work_dir};
 
 pub const SUITE: Suite =
-    Suite { admits, sample: 400, ..Suite::new("rocBLAS", &["gfx1201", "gfx942"], programs) };
+    Suite { admits, sample: 1000, ..Suite::new("rocBLAS", &["gfx1201", "gfx942"], programs) };
 
 pub const GEMM_KERNELS: &str = "usr/lib/x86_64-linux-gnu/rocblas/5/library";
 

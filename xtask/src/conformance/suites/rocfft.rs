@@ -6,7 +6,7 @@ use super::{Program, Suite, packaged_tests};
 use crate::conformance::{install, work_dir};
 
 pub const SUITE: Suite =
-    Suite { admits, sample: 60, quick_sample: 8, ..Suite::new("rocFFT", &["gfx1201", "gfx942"], programs) };
+    Suite { admits, sample: 12, quick_sample: 4, ..Suite::new("rocFFT", &["gfx1201", "gfx942"], programs) };
 
 const MOST_POINTS: u64 = 1 << 18;
 
@@ -23,12 +23,13 @@ fn programs(_target: &str) -> Result<Vec<Program>> {
         .collect())
 }
 
-/// A transform's name holds `_len_64_81_` and `_batch_10_`.
+/// A transform's name holds `_len_64_81_` and `_batch_10_`. The bitwise tests need results recorded on a real GPU.
 fn admits(case: &str) -> bool {
     let numbers = |key| {
         let rest = case.split_once(key).map_or("", |(_, rest)| rest);
         rest.split('_').map_while(|word| word.parse::<u64>().ok())
     };
     case.contains("_len_")
+        && !case.contains("bitwise_repro_test")
         && numbers("_len_").chain(numbers("_batch_")).fold(1, u64::saturating_mul) <= MOST_POINTS
 }

@@ -12,7 +12,7 @@ use crate::tools::execute;
 
 pub const SUITE: Suite = Suite {
     admits,
-    sample: 100,
+    sample: 150,
     ..Suite::new("rocWMMA", &["gfx942", "gfx950", "gfx1100", "gfx1201"], programs)
 };
 

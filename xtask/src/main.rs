@@ -14,7 +14,7 @@ use rj_testkit::{Rocm, root};
 use crate::tools::{build_release, cargo, execute};
 
 /// The Debian packages that the tests run, beside ROCm.
-const TEST_PACKAGES: &[&str] = &["clang-22", "lld-22", "llvm-22", "cmake"];
+const TEST_PACKAGES: &[&str] = &["clang-22", "lld-22", "llvm-22", "cmake", "python3-pip"];
 
 /// Builds, tests and measures rocjitsu. ROCm comes from ROCM_PATH or /opt/rocm, or else is unpacked under target/.
 #[derive(Parser)]
@@ -42,6 +42,12 @@ enum Task {
     },
     /// Only install what the tests need, and print where ROCm is
     Setup,
+    /// Regenerate docs/coverage.md
+    Coverage {
+        /// Change nothing, and fail if the page is out of date
+        #[arg(long)]
+        check: bool,
+    },
     /// Regenerate the instruction tables from LLVM
     Codegen {
         /// Change nothing, and fail if a table is out of date
@@ -56,11 +62,8 @@ fn main() -> ExitCode {
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
         Task::Conformance(options) => conformance::run(options),
-        Task::Codegen { check } => execute(
-            cargo()
-                .args(["run", "--quiet", "--package", "rj-tablegen", "--"])
-                .args(check.then_some("--check")),
-        ),
+        Task::Codegen { check } => generate("rj-tablegen", check),
+        Task::Coverage { check } => generate("rj-judge", check),
         Task::RoundTrip { folder } => round_trip::run(folder),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
     };
@@ -71,6 +74,10 @@ fn main() -> ExitCode {
         },
         |()| ExitCode::SUCCESS,
     )
+}
+
+fn generate(package: &str, check: bool) -> Result<()> {
+    execute(cargo().args(["run", "--quiet", "--package", package, "--"]).args(check.then_some("--check")))
 }
 
 fn demo(target: &str) -> Result<()> {

@@ -20,6 +20,7 @@ const LAYERS: &[&str] = &[
     "rocjitsu",
     // The product uses the rest only in its tests.
     "rj-testkit",
+    "rj-judge",
     "xtask",
 ];
 

@@ -126,3 +126,27 @@ s_code_end
 ; on: gfx1100 gfx1201
 v_interp_p10_f32 v0, v1, v2, v3
 ; expect fault = does not implement v_interp_p10_f32
+
+; case: the clocks have started, and a wave alone passes a barrier
+; on: gfx908 gfx950 gfx1010 gfx1030
+s_memrealtime s[0:1]
+s_barrier
+s_memtime s[2:3]
+s_cmp_lg_u64 s[0:1], 0
+s_cselect_b32 s4, 1, 0
+s_cmp_lg_u64 s[2:3], 0
+; expect s4 = 1
+; expect scc = 1
+
+; case: the same on gfx12, where the only wave is the first
+; on: gfx1201 gfx1250
+s_sendmsg_rtn_b64 s[0:1], sendmsg(MSG_RTN_GET_REALTIME)
+s_sleep_var s2
+s_barrier_signal_isfirst -1
+s_cselect_b32 s4, 1, 0
+s_barrier_wait -1
+s_barrier_signal -1
+s_barrier_wait -1
+s_cmp_lg_u64 s[0:1], 0
+; expect s4 = 1
+; expect scc = 1

@@ -1,0 +1,131 @@
+//! Random kernels, which clang compiles for the host and for each target, must give the same bits on both.
+//!
+//! `KERNEL_SEEDS=100..120` runs those seeds on every build in place of the fixed ones.
+
+mod generate;
+mod grammar;
+
+use std::fs::{self, File};
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use rj_code::CodeObject;
+use rj_exec::Permissions;
+use rj_isa::{Opcode, Target, WaveSize};
+
+use crate::machine::Machine;
+use generate::{GROUP, Program, THREADS, generate};
+
+const COMMON_FLAGS: &str = "-std=c++20 -w -fwrapv -fno-strict-aliasing -fno-math-errno -ffp-contract=off \
+    -Xclang -ffloat16-excess-precision=none -Xclang -fbfloat16-excess-precision=none";
+/// Room for the calls that the descriptor cannot count.
+const STACK_BYTES: u32 = 4096;
+
+/// Compiles `source`, unless an earlier run has, and returns the path of the result.
+fn compile(source: &str, flags: &str) -> PathBuf {
+    let mut hasher = DefaultHasher::new();
+    (source, flags, COMMON_FLAGS).hash(&mut hasher);
+    let folder = rj_testkit::target_dir().join("random-kernels");
+    let output = folder.join(format!("{:016x}", hasher.finish()));
+    if !output.exists() {
+        fs::create_dir_all(&folder).unwrap();
+        let (input, partial) = (output.with_extension("cpp"), output.with_extension("partial"));
+        fs::write(&input, source).unwrap();
+        let mut clang = Command::new("clang-22");
+        clang.arg(&input).args(COMMON_FLAGS.split_whitespace()).args(flags.split_whitespace());
+        let result = clang.arg("-o").arg(&partial).output().expect("clang-22");
+        assert!(result.status.success(), "{clang:?}: {}", String::from_utf8_lossy(&result.stderr));
+        fs::rename(partial, &output).unwrap();
+    }
+    output
+}
+
+fn on_host(program: &Program) -> Vec<u64> {
+    let executable = compile(&program.source, "-O0 -lm");
+    let inputs = executable.with_extension("inputs");
+    fs::write(&inputs, program.inputs.iter().flat_map(|input| input.to_le_bytes()).collect::<Vec<_>>())
+        .unwrap();
+    let result = Command::new(&executable).stdin(File::open(inputs).unwrap()).output().unwrap();
+    assert!(result.status.success(), "{} fails: {}", executable.display(), result.status);
+    result.stdout.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes)).collect()
+}
+
+fn dwords(values: &[u64]) -> Vec<u32> {
+    values.iter().flat_map(|&value| [value as u32, (value >> 32) as u32]).collect()
+}
+
+fn on_gpu(program: &Program, mut machine: Machine, code_object: &Path) -> Result<Vec<u64>, String> {
+    let file = fs::read(code_object).unwrap();
+    let object = CodeObject::parse(&file).unwrap();
+    assert!(object.relocations.is_empty(), "the code must run at any address");
+    let mut image = vec![0; object.image_size().unwrap().next_multiple_of(4) as usize];
+    object.load(0, |at, bytes| image[at as usize..][..bytes.len()].copy_from_slice(bytes)).unwrap();
+    let image: Vec<u32> = image.as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect();
+    let base = machine.map(&image, Permissions { write: false, execute: true });
+
+    let kernel = &object.kernels[0];
+    machine.launch.grid[0] = THREADS as u32;
+    machine.launch.workgroup[0] = GROUP as u16;
+    machine.launch.lds_bytes = kernel.descriptor.group_segment_size();
+    machine.launch.scratch_bytes = kernel.descriptor.private_segment_size() + STACK_BYTES;
+    let outputs = machine.buffer(&vec![0; 2 * THREADS * program.statements.len()]);
+    let mut arguments =
+        dwords(&[machine.buffer(&dwords(&program.inputs)), outputs, machine.buffer(&[0; 4096])]);
+    arguments.resize(128, 0);
+    let ended = machine.dispatch(base + kernel.descriptor_symbol.address, machine.buffer(&arguments));
+    ended.map_err(|fault| format!("{fault:x?}"))?;
+    let outputs = machine.read(outputs);
+    Ok(outputs.as_chunks().0.iter().map(|&[low, high]| u64::from(high) << 32 | u64::from(low)).collect())
+}
+
+fn check(target: Target, wave: WaveSize, level: u32, seed: u64) -> Result<(), String> {
+    // Unoptimised code is long, and has little variety.
+    let program = generate(seed, wave.lanes(), if level == 0 { 10 } else { 30 });
+    let wave64 = if wave == target.default_wave_size() { "" } else { "-mwavefrontsize64" };
+    let reduction = if seed.is_multiple_of(2) { "DPP" } else { "Iterative" };
+    // With these instructions, clang 22 loses the sign of a zero product.
+    let mixes = Opcode::named(target, "v_fma_mixlo_bf16").next().is_some();
+    let unmixed = if mixes { " -Xclang -target-feature -Xclang -fma-mix-bf16-insts" } else { "" };
+    let flags = format!(
+        "--target=amdgcn-amd-amdhsa -nogpulib -nostdlib -mcpu={target} {wave64} -O{level} \
+         -mllvm -amdgpu-atomic-optimizer-strategy={reduction}{unmixed}"
+    );
+    let (code_object, expected) = (compile(&program.source, &flags), on_host(&program));
+    let place = format!("{target} {wave:?} -O{level}, seed {seed} ({})", code_object.display());
+    let actual = on_gpu(&program, Machine::new(target, wave), &code_object);
+    let actual = actual.map_err(|fault| format!("{place}: {fault}"))?;
+    assert_eq!(actual.len(), expected.len());
+    let Some(at) = (0..actual.len()).find(|&at| actual[at] != expected[at]) else { return Ok(()) };
+    let (thread, statement) = (at % THREADS, &program.statements[at / THREADS]);
+    Err(format!(
+        "{place}: thread {thread} has {:#x}, and the host {:#x}, for {statement}",
+        actual[at], expected[at]
+    ))
+}
+
+fn check_every_target(level: u32) {
+    let chosen = std::env::var("KERNEL_SEEDS").ok().map(|range| {
+        let bounds = range.split_once("..").and_then(|(from, to)| Some(from.parse().ok()?..to.parse().ok()?));
+        bounds.expect("KERNEL_SEEDS is a range such as 100..120")
+    });
+    let mut failures = Vec::new();
+    for (build, (target, wave)) in (0..).zip(crate::machines()) {
+        for round in chosen.clone().unwrap_or(0..1u64) {
+            // No two builds share a kernel.
+            let seed = round * 1000 + u64::from(level) * 100 + build;
+            failures.extend(check(target, wave, level, seed).err());
+        }
+    }
+    assert!(failures.is_empty(), "{}", failures.join("\n"));
+}
+
+#[test]
+fn optimised_kernels_agree_with_the_host() {
+    check_every_target(3);
+}
+
+#[test]
+fn unoptimised_kernels_agree_with_the_host() {
+    check_every_target(0);
+}

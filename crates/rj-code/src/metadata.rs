@@ -25,6 +25,8 @@ pub struct KernelMetadata {
     pub private_segment_size: u32,
     pub max_workgroup_size: Option<u32>,
     pub required_workgroup_size: Option<[u32; 3]>,
+    /// In workgroups, if the code was compiled for one size.
+    pub cluster_size: Option<[u32; 3]>,
     pub sgpr_count: Option<u32>,
     pub vgpr_count: Option<u32>,
     pub agpr_count: Option<u32>,
@@ -86,7 +88,7 @@ impl Metadata {
 
 impl KernelMetadata {
     fn read(map: &Value) -> Result<Self> {
-        let sides: Option<Vec<u32>> = list(map, ".reqd_workgroup_size").iter().map(as_u32).collect();
+        let sides = |key| list(map, key).iter().map(as_u32).collect::<Option<Vec<_>>>()?.try_into().ok();
         Ok(Self {
             symbol: required(text, map, ".symbol")?,
             arguments: list(map, ".args").iter().map(Argument::read).collect::<Result<_>>()?,
@@ -94,7 +96,8 @@ impl KernelMetadata {
             group_segment_size: number(map, ".group_segment_fixed_size").unwrap_or(0),
             private_segment_size: number(map, ".private_segment_fixed_size").unwrap_or(0),
             max_workgroup_size: number(map, ".max_flat_workgroup_size"),
-            required_workgroup_size: sides.and_then(|sides| sides.try_into().ok()),
+            required_workgroup_size: sides(".reqd_workgroup_size"),
+            cluster_size: sides(".cluster_dims"),
             sgpr_count: number(map, ".sgpr_count"),
             vgpr_count: number(map, ".vgpr_count"),
             agpr_count: number(map, ".agpr_count"),

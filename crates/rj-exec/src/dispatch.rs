@@ -7,6 +7,7 @@ use crate::backlog::{Backlog, Work};
 use crate::code::{KernelCode, RecentBlocks};
 use crate::entry::Entry;
 use crate::memory::{Global, RegionCache};
+use crate::sync::Clusters;
 use crate::wave::Code;
 use crate::workgroup::{Progress, Workgroup};
 use crate::{AddressSpace, CodeCache, Fault, LaunchError};
@@ -23,6 +24,8 @@ pub struct Launch {
     /// In work-items.
     pub grid: [u32; 3],
     pub workgroup: [u16; 3],
+    /// The workgroups along each side of a cluster. Zero counts as one.
+    pub cluster: [u32; 3],
     /// Static and dynamic LDS together.
     pub lds_bytes: u32,
     /// Per lane. The simulator owns this memory; the runtime need not provide any.
@@ -68,6 +71,7 @@ pub enum Slice {
 pub struct Dispatch {
     launch: Launch,
     entry: Entry,
+    clusters: Option<Clusters>,
     code: Arc<KernelCode>,
     memory: Arc<dyn AddressSpace>,
     backlog: Mutex<Backlog>,
@@ -88,10 +92,13 @@ struct Report {
 impl Dispatch {
     pub fn new(launch: Launch, memory: Arc<dyn AddressSpace>, code: &CodeCache) -> Result<Self, LaunchError> {
         let entry = Entry::new(&launch, code.target(), &mut Global::new(&*memory, &mut RegionCache::new()))?;
+        let clusters = Clusters::new(launch.cluster, entry.workgroups(), code.target())?;
         let code = code.kernel(launch.kernel_object, entry.environment, &*memory);
-        let capacity = (u64::from(launch.resident_waves) / entry.waves_per_workgroup() as u64).max(1);
+        let least = clusters.as_ref().map_or(1, Clusters::workgroups_each);
+        let capacity =
+            (u64::from(launch.resident_waves) / entry.waves_per_workgroup() as u64).max(least.into());
         let backlog = Mutex::new(Backlog::new(count(entry.workgroups()), capacity));
-        Ok(Self { launch, entry, code, memory, backlog, abandoned: AtomicBool::new(false) })
+        Ok(Self { launch, entry, clusters, code, memory, backlog, abandoned: AtomicBool::new(false) })
     }
 
     pub fn launch(&self) -> &Launch {
@@ -154,7 +161,10 @@ impl Dispatch {
                 None => {
                     let Some(number) = report.not_begun.next() else { return report };
                     let mut workgroup = worker.spare.take().unwrap_or_default();
-                    workgroup.start(&self.entry, self.workgroup_id(number));
+                    match &self.clusters {
+                        None => workgroup.start(&self.entry, position(number, self.entry.workgroups())),
+                        Some(clusters) => workgroup.start_in_cluster(&self.entry, clusters.seat(number)),
+                    }
                     workgroup
                 }
             };
@@ -182,12 +192,13 @@ impl Dispatch {
             }
         }
     }
+}
 
-    fn workgroup_id(&self, number: u64) -> [u32; 3] {
-        let [width, height, _] = self.entry.workgroups().map(u64::from);
-        let row = number / width;
-        [number % width, row % height, row / height].map(|id| id as u32)
-    }
+/// The position of the cell with this number in a box, where the first axis runs fastest.
+pub(crate) fn position(number: u64, size: [u32; 3]) -> [u32; 3] {
+    let [width, height, _] = size.map(u64::from);
+    let row = number / width;
+    [number % width, row % height, row / height].map(|id| id as u32)
 }
 
 fn count(workgroups: [u32; 3]) -> u64 {

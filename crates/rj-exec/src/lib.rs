@@ -18,6 +18,7 @@ mod program;
 mod region;
 mod simd;
 mod step;
+mod sync;
 mod wave;
 mod workgroup;
 
@@ -27,6 +28,7 @@ pub use fault::{Access, Fault, FaultKind, LaunchError};
 pub use region::{AddressSpace, Permissions, Region};
 pub use rj_lane::{LDS_APERTURE, SCRATCH_APERTURE};
 pub use simd::VectorUnit;
+pub use sync::Gws;
 
 /// The rate of the clock that `s_memrealtime` reads.
 pub const REALTIME_HZ: u64 = 100_000_000;

@@ -66,4 +66,9 @@ pub trait AddressSpace: Send + Sync {
 
     /// A wave has interrupted the host, with `id` in M0.
     fn interrupt(&self, _id: u32) {}
+
+    /// The global wave sync unit that the driver has given to this address space.
+    fn gws(&self) -> Option<&crate::Gws> {
+        None
+    }
 }

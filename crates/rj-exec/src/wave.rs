@@ -106,6 +106,12 @@ pub fn run(
                     break Yield::AtBarrier;
                 }
             }
+            Exit::Pause { pause: Pause::Until(awaited), next } => {
+                *pc = next;
+                if context.barrier.wait_for(awaited, context.wave) {
+                    break Yield::AtBarrier;
+                }
+            }
             Exit::End => break Yield::Ended,
             Exit::Stop(ref stop) => {
                 return Err(fault(program.last_address, stop_kind(stop, program.last_address)));

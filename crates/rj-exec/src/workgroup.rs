@@ -6,57 +6,9 @@ use crate::entry::Entry;
 use crate::frame::STRIP;
 use crate::memory::{Global, Memory, set_bits};
 use crate::step::{Context, StepFault};
+use crate::sync::{Barrier, Seat};
 use crate::wave::{self, Code, Polling, Wave, Yield};
 use crate::{Fault, FaultKind};
-
-/// The workgroup's barrier. Each field has a bit for each wave.
-#[derive(Default)]
-pub struct Barrier {
-    /// The waves that have not ended.
-    members: u32,
-    signalled: u32,
-    /// Those whose signal has been answered, and that have not waited since.
-    released: u32,
-    waiting: u32,
-}
-
-impl Barrier {
-    /// Returns whether the wave is the first to arrive.
-    #[inline(always)]
-    pub fn signal(&mut self, wave: usize) -> bool {
-        let is_first = self.signalled == 0;
-        self.signalled |= 1 << wave;
-        self.release_if_complete();
-        is_first
-    }
-
-    /// Returns whether the wave must stop.
-    #[inline(always)]
-    pub fn wait(&mut self, wave: usize) -> bool {
-        // A lone wave needs no barrier, and compilers may leave its signal out.
-        let must_stop = self.released & 1 << wave == 0 && self.members != 1 << wave;
-        self.released &= !(1 << wave);
-        self.waiting |= u32::from(must_stop) << wave;
-        must_stop
-    }
-
-    fn leave(&mut self, wave: usize) {
-        self.members &= !(1 << wave);
-        self.release_if_complete();
-    }
-
-    #[inline(always)]
-    fn release_if_complete(&mut self) {
-        if self.members & !self.signalled == 0 {
-            self.released |= self.signalled & !self.waiting;
-            (self.signalled, self.waiting) = (0, 0);
-        }
-    }
-
-    fn runnable(&self) -> u32 {
-        self.members & !self.waiting
-    }
-}
 
 /// How a workgroup's time on a thread ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,8 +48,18 @@ impl Workgroup {
         }
         self.lds.clear();
         self.lds.resize(entry.lds_bytes as usize, 0);
-        self.barrier = Barrier { members: u32::MAX >> (32 - count), ..Barrier::default() };
+        self.barrier = Barrier::new(count);
         (self.id, self.round) = (id, 0);
+    }
+
+    pub fn start_in_cluster(&mut self, entry: &Entry, seat: Seat) {
+        self.start(entry, seat.workgroup);
+        for index in set_bits(self.barrier.members()) {
+            for (register, value) in seat.registers {
+                self.waves[index].registers.set_scalar(register, value);
+            }
+        }
+        self.barrier.enter_cluster(seat);
     }
 
     pub fn run(
@@ -109,19 +71,25 @@ impl Workgroup {
         let environment = code.kernel.environment;
         let buffers = buffer::Layout::of(environment.target);
         let (mut spins, mut idle) = (0, true);
-        while self.barrier.members != 0 {
+        while self.barrier.members() != 0 {
             if *fuel <= 0 {
                 return Ok(Progress::OutOfTime);
             }
             if self.round == 0 {
+                if self.barrier.waits_for_other_workgroups() {
+                    idle &= !self.barrier.poll(global);
+                    if self.barrier.runnable() == 0 {
+                        return Ok(Progress::Spinning { idle });
+                    }
+                }
                 // One round of spinning may just be a wait for a wave later in the round.
-                if spins > self.barrier.members.count_ones() {
+                if spins > self.barrier.members().count_ones() {
                     return Ok(Progress::Spinning { idle });
                 }
                 self.round = self.barrier.runnable();
             }
             let Some(index) = set_bits(self.round).next() else {
-                let index = self.barrier.members.trailing_zeros() as usize;
+                let index = self.barrier.members().trailing_zeros() as usize;
                 let deadlock = StepFault { kind: FaultKind::Deadlock, lane: None };
                 return Err(self.describe(index, self.waves[index].pc - 4, deadlock, 0, code));
             };

@@ -2,6 +2,8 @@
 
 use rj_isa::{Feature, Generation, Target};
 
+use crate::texel::{DataFormat, Swizzle};
+
 /// How a target lays out its buffer descriptors.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Layout {
@@ -18,6 +20,24 @@ impl Layout {
             Generation::Gfx9 => Self::Gfx9,
             Generation::Gfx10 => Self::Gfx10,
             Generation::Gfx11 | Generation::Gfx12 => Self::Gfx11,
+        }
+    }
+
+    /// How a typed access converts its data: as the descriptor says, unless the instruction gives a format.
+    /// The error names what is not modelled.
+    pub fn format(self, words: [u32; 4], given: Option<u8>) -> Result<(DataFormat, Swizzle), String> {
+        let (generation, own) = match self {
+            // The descriptor has the two parts in the other order than an instruction.
+            Self::Gfx9 => (Generation::Gfx9, words[3] >> 15 & 15 | (words[3] >> 12 & 7) << 4),
+            Self::Gfx10 => (Generation::Gfx10, words[3] >> 12 & 127),
+            Self::Gfx11 => (Generation::Gfx11, words[3] >> 12 & 63),
+            Self::Wide => return Err("typed buffers on this target".into()),
+        };
+        let (code, swizzle) = given.map_or((own, Swizzle(words[3])), |code| (code.into(), Swizzle::IDENTITY));
+        match DataFormat::of_buffer(generation, code) {
+            Some(DataFormat::UNBOUND) => Ok((DataFormat::UNBOUND, Swizzle(0))),
+            Some(format) => Ok((format, swizzle)),
+            None => Err(format!("buffer format {code:#x}")),
         }
     }
 }

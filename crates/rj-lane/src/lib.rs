@@ -3,12 +3,16 @@
 //! [`lift_block`] turns machine code into an [`ir::Block`]. The arithmetic that a block uses is
 //! defined in [`ops`], one lane at a time.
 
+mod bit_field;
 pub mod buffer;
+pub mod image;
 pub mod ir;
 mod lift;
 pub mod matrix;
 mod mode;
 pub mod ops;
+pub mod tensor;
+pub mod texel;
 mod typed;
 
 pub use lift::{Environment, is_lifted, lift_block};

@@ -144,6 +144,7 @@ impl Session {
             kernarg_address: packet_address + PACKET_BYTES,
             grid,
             workgroup: geometry.block.map(|side| side as u16),
+            cluster: kernel.metadata.as_ref().and_then(|metadata| metadata.cluster_size).unwrap_or_default(),
             lds_bytes: kernarg.lds_bytes,
             scratch_bytes: kernel.descriptor.private_segment_size().saturating_add(stack),
             packet_address,

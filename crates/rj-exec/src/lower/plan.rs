@@ -36,6 +36,7 @@ impl Action {
     pub fn cost(&self) -> i64 {
         match self {
             Self::Helper(Helper::Matrix(_)) => 64,
+            Self::Helper(Helper::TypedBuffer(_) | Helper::Image(_) | Helper::Tensor { .. }) => 512,
             Self::Memory { uniform: false, .. } | Self::Permute | Self::Helper(_) => 4,
             _ => 1,
         }

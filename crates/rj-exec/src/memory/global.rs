@@ -21,6 +21,10 @@ impl<'a> Global<'a> {
         self.space.interrupt(id);
     }
 
+    pub fn gws(&self) -> Option<&crate::Gws> {
+        self.space.gws()
+    }
+
     /// The window that holds `address`, or an empty one. `key` tells callers apart.
     #[inline(always)]
     pub fn window(&mut self, key: usize, address: u64) -> Window<'_> {

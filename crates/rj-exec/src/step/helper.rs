@@ -4,7 +4,7 @@ use std::sync::atomic::{Ordering, fence};
 
 use rj_lane::ir::{Helper, Register, Scalar};
 
-use super::{Context, Detail, Kernel, Operands, Outcome, Step};
+use super::{Context, Detail, Kernel, Operands, Outcome, Step, StepFault, tensor, texels};
 use crate::frame::{Frame, Output, STRIP, Slot, Strip};
 use crate::simd::Simd;
 
@@ -44,6 +44,14 @@ impl Kernel for RunHelper {
                 frame.set_word(outputs[1], (now >> 32) as u32);
             }
             Helper::BarrierSignal => frame.set_word(outputs[0], context.barrier.signal(context.wave).into()),
+            Helper::Sync(op) => {
+                let args = [frame.word(inputs[0]), frame.word(inputs[1])];
+                let result = context.barrier.perform(op, context.wave, args, &context.memory.global);
+                frame.set_word(outputs[0], result.map_err(|kind| StepFault { kind, lane: None })?);
+            }
+            Helper::TypedBuffer(access) => texels::typed_buffer(access, operands, &mut frame, context)?,
+            Helper::Image(access) => texels::image(access, operands, &mut frame, context)?,
+            Helper::Tensor { store } => tensor::copy(store, operands, &frame, context)?,
             Helper::Fence => fence(Ordering::SeqCst),
             Helper::Interrupt => context.memory.global.interrupt(frame.word(inputs[0])),
         }

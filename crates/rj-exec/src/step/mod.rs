@@ -4,6 +4,8 @@ pub mod arithmetic;
 pub mod cross_lane;
 pub mod helper;
 pub mod matrix;
+mod tensor;
+mod texels;
 pub mod transfer;
 
 use rj_lane::ir::Helper;
@@ -14,13 +16,20 @@ use crate::FaultKind;
 use crate::frame::{Frame, Output, Slot};
 use crate::memory::Memory;
 use crate::simd::{Routine, Simd};
+use crate::sync::Barrier;
 use crate::wave::Polling;
-use crate::workgroup::Barrier;
 
 /// A step went wrong, in this lane if it was one lane's doing.
 pub struct StepFault {
     pub kind: FaultKind,
     pub lane: Option<u32>,
+}
+
+impl StepFault {
+    #[cold]
+    fn unsupported(what: String) -> Box<Self> {
+        Box::new(Self { kind: FaultKind::Unsupported { what }, lane: None })
+    }
 }
 
 pub type Outcome = Result<(), Box<StepFault>>;

@@ -7,7 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use rj_code::DescriptorField as F;
 use rj_exec::{
-    AddressSpace, CodeCache, Dispatch, Fault, Launch, Permissions, Region, Slice, VectorUnit, Worker,
+    AddressSpace, CodeCache, Dispatch, Fault, Gws, Launch, LaunchError, Permissions, Region, Slice,
+    VectorUnit, Worker,
 };
 use rj_isa::{Feature, Generation, Target, WaveSize};
 
@@ -29,7 +30,7 @@ pub fn assemble(target: Target, wave: WaveSize, text: &str) -> Vec<u8> {
 }
 
 #[derive(Default)]
-struct Buffers(Mutex<Vec<(Region, Arc<Vec<AtomicU32>>)>>);
+struct Buffers(Mutex<Vec<(Region, Arc<Vec<AtomicU32>>)>>, Gws);
 
 impl AddressSpace for Buffers {
     fn region(&self, address: u64) -> Option<Region> {
@@ -39,6 +40,10 @@ impl AddressSpace for Buffers {
 
     fn generation(&self) -> u64 {
         0
+    }
+
+    fn gws(&self) -> Option<&Gws> {
+        Some(&self.1)
     }
 }
 
@@ -117,8 +122,8 @@ impl Machine {
         memory.iter().map(|dword| dword.load(Ordering::Relaxed)).collect()
     }
 
-    /// Runs `code` with `kernarg_address` in `s[0:1]`.
-    pub fn run(&self, code: &[u8], kernarg_address: u64) -> Result<(), Box<Fault>> {
+    /// Maps `code` behind a descriptor, and returns the descriptor's address.
+    pub fn load(&self, code: &[u8]) -> u64 {
         let mut image = vec![0; 64];
         image[4] = 256;
         for &(field, value) in self.descriptor.iter().filter(|(field, _)| field.exists_on(self.target)) {
@@ -127,14 +132,23 @@ impl Machine {
             image[dword] = image[dword] & !mask | value << (bits.start % 32);
         }
         image.extend(code.as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)));
-        self.dispatch(self.map(&image, Permissions { write: false, execute: true }), kernarg_address)
+        self.map(&image, Permissions { write: false, execute: true })
+    }
+
+    pub fn prepare(&self, kernel_object: u64, kernarg_address: u64) -> Result<Dispatch, LaunchError> {
+        let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
+        let code = CodeCache::with_vector_unit(self.target, self.unit);
+        Dispatch::new(launch, self.buffers.clone(), &code)
+    }
+
+    /// Runs `code` with `kernarg_address` in `s[0:1]`.
+    pub fn run(&self, code: &[u8], kernarg_address: u64) -> Result<(), Box<Fault>> {
+        self.dispatch(self.load(code), kernarg_address)
     }
 
     /// Runs the kernel whose descriptor is at `kernel_object`.
     pub fn dispatch(&self, kernel_object: u64, kernarg_address: u64) -> Result<(), Box<Fault>> {
-        let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
-        let code = CodeCache::with_vector_unit(self.target, self.unit);
-        let dispatch = Dispatch::new(launch, self.buffers.clone(), &code).unwrap();
+        let dispatch = self.prepare(kernel_object, kernarg_address).unwrap();
         let work = || {
             let mut worker = Worker::default();
             // A minute's worth, so that a wave that never ends fails the test.

@@ -2,7 +2,11 @@
 
 mod addressing;
 mod cases;
+mod compile;
+mod formats;
 mod machine;
 mod matrix;
 mod scheduling;
 mod state;
+mod sync;
+mod tensors;

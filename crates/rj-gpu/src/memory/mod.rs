@@ -11,7 +11,7 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::{Arc, Mutex};
 
 use rangemap::RangeMap;
-use rj_exec::{AddressSpace, CodeCache, Permissions, Region};
+use rj_exec::{AddressSpace, CodeCache, Gws, Permissions, Region};
 
 pub use access::BadAccess;
 pub use buffer::Buffer;
@@ -74,12 +74,13 @@ pub struct Memory {
     checked: Mutex<Vec<host::Area>>,
     gate: Arc<Gate>,
     pub(crate) code: CodeCache,
+    gws: Gws,
     pub(crate) driver: Option<Arc<dyn Driver>>,
 }
 
 impl Memory {
     pub(crate) fn new(gate: Arc<Gate>, code: CodeCache, driver: Option<Arc<dyn Driver>>) -> Self {
-        Self { table: Mutex::default(), checked: Mutex::default(), gate, code, driver }
+        Self { table: Mutex::default(), checked: Mutex::default(), gate, code, gws: Gws::default(), driver }
     }
 
     /// Maps `buffer` from `offset` on. Returns false if it is too short, or `range` is empty or taken.
@@ -290,6 +291,10 @@ impl AddressSpace for Memory {
 
     fn generation(&self) -> u64 {
         self.gate.generation()
+    }
+
+    fn gws(&self) -> Option<&Gws> {
+        Some(&self.gws)
     }
 
     fn interrupt(&self, id: u32) {

@@ -90,6 +90,9 @@ pub enum AtomicOp {
     MaskOr,
     /// Swaps each dword whose new value has its top bit set, and clears that bit.
     ConditionalSwap,
+    /// Counts arrivals at a barrier in LDS. Its low 29 bits are how many are pending, less one, the next three
+    /// are a phase that counts down, and the 16 after those are where the pending count starts again.
+    BarrierArrive,
     AddFloat,
     MinFloat,
     MaxFloat,
@@ -143,6 +146,10 @@ impl Atomic {
             ConditionalSwap => {
                 let swapped = (a >> 31 & 0x1_0000_0001) * 0xffff_ffff;
                 old & !swapped | a & swapped & 0x7fff_ffff_7fff_ffff
+            }
+            BarrierArrive => {
+                let low = u64::from((old as u32).wrapping_sub(a as u32));
+                old & !0xffff_ffff | pick(low >> 28 & 1 != 0, low & 0xe000_0000 | old >> 32 & 0xffff, low)
             }
             CompareSwapFloat | AddFloat | MinFloat | MaxFloat if self.wide => self.float::<f64>(old, a, b),
             CompareSwapFloat | AddFloat | MinFloat | MaxFloat => self.float::<f32>(old, a, b),

@@ -9,11 +9,15 @@ mod display;
 mod memory;
 mod register;
 mod simplify;
+mod sync;
+mod texels;
 
 pub(crate) use builder::Builder;
 pub use memory::{Access, AccessKind, Atomic, AtomicOp, Space};
 pub use register::{Register, Scalar};
 use smallvec::SmallVec;
+pub use sync::{Awaited, GwsOp, SyncOp};
+pub use texels::{Conversion, Coordinates, ImageAccess, ImageOp, Level, Sampling, TypedAccess};
 
 use crate::matrix::{Matrix, Transpose};
 use crate::ops::PureOp;
@@ -80,6 +84,13 @@ pub enum Helper {
     Clock,
     /// `() -> first`: arrives at the workgroup's barrier, and tells whether no wave was there yet.
     BarrierSignal,
+    Sync(SyncOp),
+    TypedBuffer(TypedAccess),
+    Image(ImageAccess),
+    /// `(descriptor x20)`: copies a tile to LDS, or from it; see [`crate::tensor`].
+    Tensor {
+        store: bool,
+    },
     /// Orders the wave's memory accesses as other workgroups and the host see them.
     Fence,
     /// `(id)`: interrupts the host.
@@ -90,7 +101,10 @@ impl Helper {
     /// How many leading arguments are uniform.
     pub fn uniform_arguments(&self) -> usize {
         match self {
-            Self::WriteIndexed(Register::Scalar(_)) => 2,
+            Self::Tensor { .. } => crate::tensor::DESCRIPTOR_DWORDS,
+            Self::Image(_) => 12,
+            Self::TypedBuffer(_) => 5,
+            Self::WriteIndexed(Register::Scalar(_)) | Self::Sync(_) => 2,
             Self::ReadIndexed(_) | Self::WriteIndexed(_) | Self::Interrupt => 1,
             Self::Matrix(_) | Self::Transpose(_) => 0,
             Self::Scatter | Self::Clock | Self::BarrierSignal | Self::Fence => 0,
@@ -98,7 +112,10 @@ impl Helper {
     }
 
     pub fn has_uniform_results(&self) -> bool {
-        matches!(self, Self::ReadIndexed(Register::Scalar(_)) | Self::Clock | Self::BarrierSignal)
+        matches!(
+            self,
+            Self::ReadIndexed(Register::Scalar(_)) | Self::Clock | Self::BarrierSignal | Self::Sync(_)
+        )
     }
 
     /// Whether a result may depend on the arguments of inactive lanes.
@@ -143,6 +160,7 @@ pub struct Write {
 pub enum Pause {
     /// The workgroup's barrier, which it has signalled.
     Barrier,
+    Until(Awaited),
     /// Nothing, but it has asked to let others run.
     Sleep,
 }

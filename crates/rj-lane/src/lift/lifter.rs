@@ -159,6 +159,7 @@ impl<'a> Lifter<'a> {
             Role::Data0 if matches!(self.instruction.format(), Format::Buffer | Format::TypedBuffer) => 0,
             Role::Src0 | Role::Address => 1,
             Role::Src1 | Role::Data0 => 2,
+            Role::LdsAddress if self.name().contains("_store_") => 2,
             Role::Src2 | Role::Data1 => 3,
             _ => 0,
         }

@@ -3,6 +3,7 @@
 mod builds;
 mod driver;
 mod faults;
+mod images;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -34,6 +35,9 @@ fn main() -> std::process::ExitCode {
     }
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
+    }
+    for target in images::targets() {
+        trials.push(trial(format!("images::{target}::textures"), move || images::check(target)));
     }
     for target in driver::TARGETS {
         for case in driver::cases(target) {

@@ -88,3 +88,18 @@ fn mistakes_and_faults_leave_no_result() {
         folder.refuse(&format!("rocjitsu launch k.co --kernel saxpy {rest}"), cause);
     }
 }
+
+#[test]
+fn a_kernel_gets_the_clusters_that_it_was_compiled_for() {
+    let folder = Folder::new();
+    folder.write(
+        "k.hip",
+        "__attribute__((global, cluster_dims(2, 1, 1))) void k(unsigned* out) {
+           out[__builtin_amdgcn_workgroup_id_x()] = 1 + __builtin_amdgcn_cluster_id_x(); }",
+    );
+    folder
+        .succeed("clang-22 --offload-arch=gfx1250 --cuda-device-only -nogpulib -nogpuinc -O2 k.hip -o k.co");
+    folder.succeed("rocjitsu launch k.co --grid 4 --block 1 out:o.npy:u32:4");
+    assert_eq!(folder.words("o.npy"), [1, 1, 2, 2]);
+    folder.refuse("rocjitsu launch k.co --grid 3 --block 1 out:p.npy:u32:4", "not a whole number");
+}

@@ -1,4 +1,4 @@
-//! Branches, barriers, messages, and instructions that only affect timing.
+//! Branches, messages, and instructions that only affect timing.
 
 use rj_isa::{Field, Generation, Role};
 
@@ -17,7 +17,6 @@ const TIMING_ONLY: &str = "
     {global,flat}_prefetch_b8 s_atc_probe{,_buffer} s_icache_inv s_dcache_{inv,wb}{,_vol} s_dcache_discard{,_x2}
     s_gl1_inv buffer_gl0_inv s_set_valu_coexec_mode";
 
-const WORKGROUP_BARRIER: u32 = -1i32 as u32;
 const DEBUG_TRAP: u8 = 3;
 const SCOPE_DEVICE: u32 = 2;
 
@@ -43,7 +42,6 @@ pub(super) fn rules(t: &mut Table) {
     });
 
     branches(t);
-    barriers(t);
     messages(t);
 }
 
@@ -87,28 +85,6 @@ fn branches(t: &mut Table) {
     t.custom("s_call_{b64,i64}", |l| {
         save_next_address(l);
         l.leave(Exit::Jump(target(l)));
-    });
-}
-
-fn barriers(t: &mut Table) {
-    t.custom("s_barrier", |l| {
-        l.helper(Helper::BarrierSignal, &[], 1);
-        l.leave(Exit::Pause { pause: Pause::Barrier, next: l.next });
-    });
-    t.custom("s_barrier_signal{,_isfirst}", |l| {
-        if l.dword(Role::Src0, 0).as_constant() != Some(WORKGROUP_BARRIER.into()) {
-            l.refuse("a barrier other than the workgroup's");
-        }
-        let is_first = l.helper(Helper::BarrierSignal, &[], 1)[0];
-        if l.name().ends_with("isfirst") {
-            l.set_scalar(Scalar::SCC, is_first.ne(0));
-        }
-    });
-    t.custom("s_barrier_wait", |l| {
-        if l.field(Field::Simm16) as i16 as u32 != WORKGROUP_BARRIER {
-            l.refuse("a barrier other than the workgroup's");
-        }
-        l.leave(Exit::Pause { pause: Pause::Barrier, next: l.next });
     });
 }
 

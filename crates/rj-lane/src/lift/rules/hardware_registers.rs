@@ -13,6 +13,8 @@ enum HardwareRegister {
     Stored(Scalar),
     Status,
     Apertures,
+    /// `IB_STS2`, which tells whether the workgroup is in a cluster, and where.
+    Cluster,
     /// One dword of the cycle counter.
     Cycles(usize),
     /// Says where the wave runs, or records exceptions and tunes scheduling, which we do not model.
@@ -34,6 +36,7 @@ fn named_field(l: &Lifter) -> Option<(HardwareRegister, u32, u32)> {
         (21, Gfx10 | Gfx11) => Stored(Scalar::FLAT_SCRATCH_HI),
         (29, Gfx10 | Gfx11 | Gfx12) => Cycles(0),
         (30, Gfx12) => Cycles(1),
+        (28, Gfx12) if l.target_has(Feature::Clusters) => Cluster,
         (3 | 4 | 7, _) | (20, Gfx9) | (23 | 24 | 28, Gfx10 | Gfx11 | Gfx12) | (17..=19 | 26, Gfx12) => Zero,
         _ => {
             l.refuse(&format!("hardware register {id}"));
@@ -56,6 +59,12 @@ pub(super) fn rules(t: &mut Table) {
             }
             HardwareRegister::Apertures => l.ir.u32((LDS_APERTURE >> 32 | SCRATCH_APERTURE >> 48) as u32),
             HardwareRegister::Cycles(dword) => l.helper(Helper::Clock, &[], 2)[dword],
+            HardwareRegister::Cluster => {
+                // TTMP6 has the workgroup's position, the cluster's sides less one, and its size less one.
+                let nibble = |index: u32| l.scalar(Scalar::ttmp(6)).field(4 * index, 4);
+                let rank = nibble(0) + (nibble(3) + 1) * (nibble(1) + (nibble(4) + 1) * nibble(2));
+                nibble(6).ne(0).to(U32) << 6 | rank << 21
+            }
             HardwareRegister::Zero => l.ir.u32(0),
         };
         l.set_result(whole.field(offset, width));

@@ -4,6 +4,7 @@ mod bits;
 mod compare;
 mod control;
 mod convert;
+mod copies;
 mod cross_lane;
 mod divergence;
 mod dot;
@@ -15,6 +16,8 @@ mod matrix;
 mod memory;
 mod moves;
 mod small_floats;
+mod sync;
+mod texels;
 mod transfer;
 mod transposing_loads;
 
@@ -30,6 +33,7 @@ pub(super) fn table() -> Table {
         compare::rules,
         control::rules,
         convert::rules,
+        copies::rules,
         cross_lane::rules,
         divergence::rules,
         dot::rules,
@@ -42,6 +46,8 @@ pub(super) fn table() -> Table {
         moves::rules,
         small_floats::rules,
         transposing_loads::rules,
+        sync::rules,
+        texels::rules,
     ] {
         add_rules(&mut table);
     }

@@ -5,12 +5,14 @@ use std::time::Duration;
 
 use rj_config::Config;
 use rj_isa::Target;
-use rj_testkit::{Rocm, Suite, hip_sources, root, run, stem};
+use rj_testkit::{GFX1250_FLAGS, Rocm, Suite, hip_sources, root, run, stem};
 
 fn check(folder: &str, arguments: &[&str]) {
     let target = Target::Gfx1250;
-    let program =
-        Rocm::find().unwrap().compile(&Suite::corpus().unwrap().source, &[target.name()], &["-O3"]).unwrap();
+    let program = Rocm::find()
+        .unwrap()
+        .compile(&Suite::corpus().unwrap().source, &[target.name()], GFX1250_FLAGS)
+        .unwrap();
     let library = std::env::current_exe().unwrap().with_file_name("librj_hip_stand_in.so");
     let outcomes = hip_sources(&root().join("corpus").join(folder)).unwrap().into_iter().map(|source| {
         let mut command = Command::new(&program);

@@ -20,6 +20,11 @@ pub use process::{Line, Outcome, Running, run};
 pub use rocm::Rocm;
 pub use suite::{Suite, hip_sources, stem};
 
+/// For code that will run on gfx1250. With its schedulers on, clang 22 can put `s_set_vgpr_msb` ahead of the
+/// instruction before a barrier, which then uses the wrong bank; `corpus/races/lds_full_registers.hip` shows it.
+pub const GFX1250_FLAGS: &[&str] =
+    &["-O3", "-mllvm", "-enable-misched=0", "-mllvm", "-enable-post-misched=0"];
+
 /// The top of the repository.
 pub fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).expect("this crate is in crates/")

@@ -121,6 +121,8 @@ fn shows_constants(instruction: &Instruction, text: &str) -> bool {
         {
             false
         }
+        // `s_setreg_imm32_b32` has no inline form, so a small literal is shown in decimal.
+        Location::Literal(..=64) if instruction.format() == Format::Sopk => true,
         Location::Literal(value) => has_hex(value.into()),
         Location::Literal64(value) => operand.dwords == 2 && has_hex(value),
         Location::Float(_) => floats_shown >= floats,

@@ -2,7 +2,7 @@
 
 use rj_code::CodeObject;
 use rj_isa::Target;
-use rj_testkit::{Rocm, Suite};
+use rj_testkit::{GFX1250_FLAGS, Rocm, Suite};
 
 use crate::Folder;
 
@@ -78,7 +78,7 @@ fn the_corpus_comes_back_on_every_target() {
         (principal.to_vec(), "-O0 -lhiprtc"),
         (vec!["gfx1201"], "-O3 -mwavefrontsize64 -lhiprtc"),
         (others.collect(), "-O3 -lhiprtc"),
-        (vec!["gfx1250"], "-O3"),
+        (vec!["gfx1250"], &GFX1250_FLAGS.join(" ")),
     ] {
         let program = rocm.compile(&corpus.source, &targets, &flags.split(' ').collect::<Vec<_>>()).unwrap();
         for target in targets {

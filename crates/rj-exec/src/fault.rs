@@ -9,6 +9,8 @@ pub struct Fault {
     pub pc: u64,
     /// Its assembly text, if it decodes.
     pub instruction: Option<String>,
+    /// The addresses of the calls that led here, innermost first.
+    pub callers: Vec<u64>,
     pub workgroup: [u32; 3],
     /// The wave's index in its workgroup.
     pub wave: u32,

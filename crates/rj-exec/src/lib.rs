@@ -7,6 +7,7 @@
 #![allow(clippy::needless_range_loop)]
 
 mod backlog;
+mod calls;
 mod code;
 mod dispatch;
 mod entry;

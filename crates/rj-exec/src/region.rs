@@ -58,11 +58,8 @@ impl Region {
 
 /// The mappings of one GPU address space.
 pub trait AddressSpace: Send + Sync {
-    /// The region that holds `address`. Workers cache the answer until the generation changes.
+    /// The region that holds `address`. A worker keeps the answer until the end of its slice.
     fn region(&self, address: u64) -> Option<Region>;
-
-    /// A number that changes whenever a region is removed or loses a permission.
-    fn generation(&self) -> u64;
 
     /// A wave has interrupted the host, with `id` in M0.
     fn interrupt(&self, _id: u32) {}

@@ -3,6 +3,7 @@
 use rj_lane::Mode;
 use rj_lane::ir::{Exit, Pause, Scalar, Stop};
 
+use crate::calls::Calls;
 use crate::code::{KernelCode, RecentBlocks};
 use crate::frame::Registers;
 use crate::memory::Scratch;
@@ -18,6 +19,7 @@ pub struct Wave {
     pub registers: Registers,
     pub scratch: Scratch,
     pub polling: Polling,
+    pub calls: Calls,
 }
 
 /// Notices a wave that keeps looking at the same value, as one that waits for another does.
@@ -75,6 +77,7 @@ pub type WaveFault = (u64, Box<StepFault>);
 pub fn run(
     pc: &mut u64,
     registers: &mut Registers,
+    calls: &mut Calls,
     code: &mut Code,
     context: &mut Context,
     fuel: &mut i64,
@@ -95,7 +98,14 @@ pub fn run(
                 *pc = nonzero;
             }
             Exit::Jump(target) => *pc = target,
-            Exit::Indirect(_) => *pc = value & !3,
+            Exit::Indirect(_) => {
+                *pc = value & !3;
+                calls.jump(*pc);
+            }
+            Exit::Call { next, .. } => {
+                *pc = value & !3;
+                calls.enter(next);
+            }
             Exit::Pause { pause: Pause::Sleep, next } => {
                 *pc = next;
                 context.polling.repeats += Polling::PATIENCE / 2;

@@ -43,6 +43,7 @@ impl Workgroup {
         }
         for (index, wave) in self.waves[..count].iter_mut().enumerate() {
             (wave.pc, wave.polling) = (entry.address, Polling::default());
+            wave.calls.clear();
             entry.initialise(&mut wave.registers, id, &items, index);
             wave.scratch.reset(entry.scratch_bytes, entry.environment.wave.lanes() as u32);
         }
@@ -94,7 +95,7 @@ impl Workgroup {
                 return Err(self.describe(index, self.waves[index].pc - 4, deadlock, 0, code));
             };
             self.round &= !(1 << index);
-            let Wave { pc, registers, scratch, polling } = &mut self.waves[index];
+            let Wave { pc, registers, scratch, polling, calls } = &mut self.waves[index];
             let mut context = Context {
                 strips: environment.wave.lanes() / STRIP,
                 inactive: [0; 2],
@@ -105,7 +106,7 @@ impl Workgroup {
                 barrier: &mut self.barrier,
                 wave: index,
             };
-            match wave::run(pc, registers, code, &mut context, fuel) {
+            match wave::run(pc, registers, calls, code, &mut context, fuel) {
                 Ok(Yield::AtBarrier) => {}
                 Ok(Yield::Ended) => {
                     self.barrier.leave(index);
@@ -131,6 +132,7 @@ impl Workgroup {
             kind: fault.kind,
             pc,
             instruction: code.kernel.disassemble(pc, code.space),
+            callers: self.waves[wave].calls.sites(),
             workgroup: self.id,
             wave: wave as u32,
             lane: fault.lane.or((exec != 0).then(|| exec.trailing_zeros())),

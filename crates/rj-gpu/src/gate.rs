@@ -1,7 +1,6 @@
 //! Keeps threads out of GPU memory while it is taken away or moved, as a TLB shootdown does.
 
 use std::cell::Cell;
-use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 /// A readers-writer lock whose read side nests, and can be left by a thread that will never return.
@@ -9,7 +8,6 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 pub(crate) struct Gate {
     state: Mutex<State>,
     changed: Condvar,
-    generation: AtomicU64,
 }
 
 #[derive(Default)]
@@ -43,19 +41,14 @@ impl Gate {
         }
     }
 
-    /// Runs `change` with nobody inside, and has everybody look their addresses up again.
+    /// Runs `change` with nobody inside.
     pub fn closed<R>(&self, change: impl FnOnce() -> R) -> R {
         self.when(|state| !state.closed).closed = true;
         drop(self.when(|state| state.inside == 0));
         let result = change();
-        self.generation.fetch_add(1, Ordering::AcqRel);
         lock(&self.state).closed = false;
         self.changed.notify_all();
         result
-    }
-
-    pub fn generation(&self) -> u64 {
-        self.generation.load(Ordering::Acquire)
     }
 
     fn when(&self, ready: impl Fn(&State) -> bool) -> MutexGuard<'_, State> {

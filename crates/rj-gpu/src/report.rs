@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rj_code::{CodeLocation, CodeObject, KernelDescriptor};
+use rj_code::{CodeLocation, CodeObject, KernelDescriptor, SourceFrame};
 use rj_exec::Fault;
 
 use crate::memory::Landmark;
@@ -10,6 +10,8 @@ use crate::{Cause, Failure, Gpu, Launch};
 
 /// The runtime carves buffers smaller than this out of blocks of this size.
 const RUNTIME_BLOCK: u64 = 2 << 20;
+
+const CALLERS_SHOWN: usize = 8;
 
 /// What was running.
 pub(crate) enum Site<'a> {
@@ -65,16 +67,19 @@ impl Gpu {
         }
         lines.push(line);
         let Some(CodeLocation { frames, function: Some(_) }) = location else { return };
-        for (depth, frame) in frames.iter().enumerate() {
-            let lead = if depth == 0 { "at" } else { "inlined at" };
-            let function = frame.function.as_ref().filter(|_| frames.len() > 1);
-            lines.push(format!(
-                "{lead} {frame}{}",
-                function.map_or(String::new(), |name| format!(", in {name}"))
-            ));
+        describe_source(&frames, "at", !fault.callers.is_empty(), lines);
+        for &caller in fault.callers.iter().take(CALLERS_SHOWN) {
+            describe_source(
+                &self.locate(caller).map_or(Vec::new(), |at| at.frames),
+                "called at",
+                true,
+                lines,
+            );
         }
         if frames.is_empty() {
             lines.push("note: compile with -g to see the source line".into());
+        } else if fault.callers.len() > CALLERS_SHOWN {
+            lines.push(format!("and {} more calls", fault.callers.len() - CALLERS_SHOWN));
         }
     }
 
@@ -97,6 +102,16 @@ impl Gpu {
     fn locate(&self, pc: u64) -> Option<CodeLocation> {
         let code = self.code_at(pc)?;
         Some(CodeObject::parse(&code.elf).ok()?.locate(pc.wrapping_sub(code.base)))
+    }
+}
+
+/// A line for one instruction's place in the source, and one for each function that it was inlined into.
+fn describe_source(frames: &[SourceFrame], lead: &str, has_callers: bool, lines: &mut Vec<String>) {
+    for (depth, frame) in frames.iter().enumerate() {
+        let lead = if depth == 0 { lead } else { "inlined at" };
+        let function = frame.function.as_ref().filter(|_| has_callers || frames.len() > 1);
+        lines
+            .push(format!("{lead} {frame}{}", function.map_or(String::new(), |name| format!(", in {name}"))));
     }
 }
 

@@ -38,10 +38,6 @@ impl AddressSpace for Buffers {
         buffers.iter().map(|(region, _)| region).find(|region| region.host(address, 1).is_some()).cloned()
     }
 
-    fn generation(&self) -> u64 {
-        0
-    }
-
     fn gws(&self) -> Option<&Gws> {
         Some(&self.1)
     }

@@ -157,3 +157,19 @@ fn a_fault_names_its_place_and_ends_workgroups_that_would_spin_for_ever() {
         assert_eq!(fault.instruction.as_deref(), Some("global_store_dword v1, v1, s[0:1]"));
     }
 }
+
+#[test]
+fn a_fault_lists_the_calls_that_have_not_returned() {
+    let text = "
+        s_call_b64 s[10:11], returns
+        s_call_b64 s[10:11], outer
+      returns:
+        s_setpc_b64 s[10:11]
+      outer:
+        s_call_b64 s[12:13], inner
+      inner:
+        s_trap 2";
+    let machine = machine(1, 1, 1);
+    let fault = machine.run(&assemble(machine.target, machine.wave, text), 0).unwrap_err();
+    assert_eq!((fault.kind, fault.callers), (FaultKind::Trap { id: 2 }, vec![fault.pc - 4, fault.pc - 12]));
+}

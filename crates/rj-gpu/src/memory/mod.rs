@@ -206,7 +206,7 @@ impl Memory {
         }
         let host = with_exposed_provenance_mut(mapping.host_of(range.start) as usize);
         let owner = mapping.buffer.map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
-        // SAFETY: regions are used only inside the gate, and within one generation; memory moves or goes only
+        // SAFETY: regions are used only inside the gate, and dropped before it is left; memory moves or goes only
         // while the gate is closed. A thread that loses volatile memory under it stops in `thread_state`.
         Some(unsafe { Region::new(range.start, range.end - range.start, host, permissions, owner) })
     }
@@ -287,10 +287,6 @@ impl Table {
 impl AddressSpace for Memory {
     fn region(&self, address: u64) -> Option<Region> {
         self.translate(address, |host| self.checked_area(host))
-    }
-
-    fn generation(&self) -> u64 {
-        self.gate.generation()
     }
 
     fn gws(&self) -> Option<&Gws> {

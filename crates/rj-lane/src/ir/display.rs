@@ -51,6 +51,7 @@ impl fmt::Display for Block {
                 writeln!(f, "Branch {} ? {nonzero:#x} : {zero:#x}", Inline(self, *test))
             }
             Exit::Indirect(target) => writeln!(f, "Jump {}", Inline(self, *target)),
+            Exit::Call { target, next } => writeln!(f, "Call {}, then {next:#x}", Inline(self, *target)),
             Exit::Pause { pause, next } => writeln!(f, "{pause:?}, then {next:#x}"),
             Exit::End => writeln!(f, "End"),
             Exit::Stop(stop) => writeln!(f, "{stop:?}"),

@@ -185,6 +185,11 @@ pub enum Exit {
         zero: u64,
     },
     Indirect(Value),
+    /// A jump that has saved `next` as the place to come back to.
+    Call {
+        target: Value,
+        next: u64,
+    },
     Pause {
         pause: Pause,
         next: u64,
@@ -197,7 +202,9 @@ pub enum Exit {
 impl Exit {
     pub fn value(&self) -> Option<Value> {
         match *self {
-            Self::Branch { test: value, .. } | Self::Indirect(value) => Some(value),
+            Self::Branch { test: value, .. } | Self::Indirect(value) | Self::Call { target: value, .. } => {
+                Some(value)
+            }
             _ => None,
         }
     }

@@ -34,7 +34,9 @@ pub fn check(target: &str, case: &str) {
         "descriptors" => &["does not implement AMDKFD_IOC_DBG_TRAP"],
         "exit_with_a_kernel_running" => &["its kernels were stopped"],
         "malformed_packet" => &["AQL has no packet type 77"],
-        "overrun" => &["(just past the end of a 4194304-byte allocation)", "in add(int*, int) +0x", "lane 17"],
+        "overrun" => {
+            &["(just past the end of a 4194304-byte allocation)", "in add(int*, int) +0x", "lane 17"]
+        }
         "registered_then_freed" => &["unmapped address", "has freed or protected", "lane 0"],
         "registered_then_protected" => &["store to read-only address", "has freed or protected"],
         "registered_then_replaced" => &["into a freed 1048576-byte allocation"],

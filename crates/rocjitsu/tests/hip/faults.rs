@@ -30,9 +30,7 @@ pub fn check(mut command: Command, program: &str) {
     assert!(outcome.stderr.contains(cause), "no {cause:?} in {outcome}");
     let report = outcome.stderr.split_once("rocjitsu").map_or("", |(_, report)| report);
     let (kernel, place) = (format!("::{program}("), format!("{program}.hip:{line}"));
-    // A failed assert traps inside HIP's own function, which has printed the assert's line by then.
-    assert!(if program == "failed_assert" { &outcome.stderr } else { report }.contains(&place), "{outcome}");
-    for expected in [instruction, &kernel, "workgroup (2,0,0)", "lane 5"] {
+    for expected in [instruction, &kernel, &place, "workgroup (2,0,0)", "lane 5"] {
         assert!(report.contains(expected), "no {expected:?} in the report of {outcome}");
     }
 }

@@ -57,6 +57,11 @@ fn save_next_address(l: &Lifter) {
     l.set_result(l.ir.bits(U64, l.next));
 }
 
+fn call(l: &Lifter, target: Val) {
+    save_next_address(l);
+    l.leave(Exit::Call { target: target.id, next: l.next });
+}
+
 fn branches(t: &mut Table) {
     type Test = for<'a> fn(&Lifter<'a>) -> Val<'a>;
     let tests: [(&str, &str, Test); 3] = [
@@ -78,14 +83,8 @@ fn branches(t: &mut Table) {
     t.custom("s_getpc_b64 s_get_pc_i64", save_next_address);
     t.custom("s_setpc_b64 s_set_pc_i64", |l| jump_to(l, l.source(0, U64)));
     t.custom("s_add_pc_i64", |l| jump_to(l, l.source(0, I64) + l.ir.bits(I64, l.next)));
-    t.custom("s_swappc_b64 s_swap_pc_i64", |l| {
-        save_next_address(l);
-        jump_to(l, l.source(0, U64));
-    });
-    t.custom("s_call_{b64,i64}", |l| {
-        save_next_address(l);
-        l.leave(Exit::Jump(target(l)));
-    });
+    t.custom("s_swappc_b64 s_swap_pc_i64", |l| call(l, l.source(0, U64)));
+    t.custom("s_call_{b64,i64}", |l| call(l, l.ir.bits(U64, target(l))));
 }
 
 fn messages(t: &mut Table) {

@@ -90,11 +90,39 @@ impl Output {
         Slot(self.offset as i32)
     }
 
+    pub fn merges(self) -> bool {
+        self.merges != 0
+    }
+
     pub fn new(slot: Slot, merges: bool) -> Self {
         Self {
             offset: slot.0.try_into().expect("constants are not written"),
             merges: u32::from(merges).wrapping_neg(),
         }
+    }
+}
+
+/// The lanes that matrix steps work on at a time.
+pub const SPAN: usize = 16;
+
+/// The place of [`SPAN`] lanes of a plane.
+#[derive(Clone, Copy)]
+pub struct Span(i32);
+
+impl Span {
+    pub fn around(plane: Slot, lane: usize) -> Self {
+        assert!(lane < 2 * STRIP);
+        Self(plane.0 + 4 * (lane - lane % SPAN) as i32)
+    }
+}
+
+/// A span to write, inactive lanes included.
+#[derive(Clone, Copy)]
+pub struct OutputSpan(u32);
+
+impl OutputSpan {
+    pub fn around(output: Output, lane: usize) -> Self {
+        Self(Span::around(output.slot(), lane).0 as u32)
     }
 }
 
@@ -274,6 +302,18 @@ impl Frame<'_> {
     pub fn strip(&self, plane: Slot, strip: usize) -> &Strip {
         // SAFETY: two strips from any slot are in bounds, planes are aligned, and writes need `&mut self`.
         unsafe { &*self.address(plane).cast::<Strip>().add(strip & 1) }
+    }
+
+    #[inline(always)]
+    pub fn span(&self, span: Span) -> &[u32; SPAN] {
+        // SAFETY: as in `strip`; a span lies within its plane.
+        unsafe { &*self.address(Slot(span.0)).cast() }
+    }
+
+    #[inline(always)]
+    pub fn span_mut(&mut self, span: OutputSpan) -> &mut [u32; SPAN] {
+        // SAFETY: as in `span`, and an output is never a constant.
+        unsafe { &mut *self.base.add(span.0 as usize).cast() }
     }
 
     /// Writes a strip of a plane. `inactive` is the mask of the strip's inactive lanes.

@@ -185,16 +185,13 @@ mod x86 {
         fn widen_halves(pairs: &[u32; 16], low: &mut [f32; 16], high: &mut [f32; 16]) {
             // SAFETY: the host has AVX2 and F16C, and the types are plain data of one size.
             unsafe {
-                let apart = _mm256_broadcastsi128_si256(_mm_setr_epi8(
-                    0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15,
-                ));
-                let pairs = transmute::<[u32; 16], [__m256i; 2]>(*pairs);
+                let apart = _mm_setr_epi8(0, 1, 4, 5, 8, 9, 12, 13, 2, 3, 6, 7, 10, 11, 14, 15);
+                let pairs = transmute::<[u32; 16], [[__m128i; 2]; 2]>(*pairs);
                 let (mut lows, mut highs) = ([_mm256_setzero_ps(); 2], [_mm256_setzero_ps(); 2]);
                 for i in 0..2 {
-                    let sorted =
-                        _mm256_permute4x64_epi64::<0b11_01_10_00>(_mm256_shuffle_epi8(pairs[i], apart));
-                    lows[i] = _mm256_cvtph_ps(_mm256_castsi256_si128(sorted));
-                    highs[i] = _mm256_cvtph_ps(_mm256_extracti128_si256::<1>(sorted));
+                    let (a, b) = (_mm_shuffle_epi8(pairs[i][0], apart), _mm_shuffle_epi8(pairs[i][1], apart));
+                    lows[i] = _mm256_cvtph_ps(_mm_unpacklo_epi64(a, b));
+                    highs[i] = _mm256_cvtph_ps(_mm_unpackhi_epi64(a, b));
                 }
                 [*low, *high] = transmute::<[[__m256; 2]; 2], [[f32; 16]; 2]>([lows, highs]);
             }

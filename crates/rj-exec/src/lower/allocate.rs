@@ -14,6 +14,7 @@ pub struct Allocation {
     constants: FxHashMap<Part, Slot>,
     /// For each result: its slot, and whether inactive lanes there must be kept.
     results: Vec<(Slot, bool)>,
+    spare_planes: Vec<Slot>,
 }
 
 impl Allocation {
@@ -27,6 +28,7 @@ impl Allocation {
             tables: std::mem::take(&mut plan.tables),
             constants: FxHashMap::default(),
             results: Vec::with_capacity(homes.len()),
+            spare_planes: Vec::new(),
         };
         allocation.place_results(plan, &homes);
         allocation
@@ -49,6 +51,14 @@ impl Allocation {
         Output::new(self.results[result].0, self.results[result].1)
     }
 
+    /// Planes that any step may use while it runs.
+    pub fn spare_planes(&mut self, count: usize) -> &[Slot] {
+        while self.spare_planes.len() < count {
+            self.spare_planes.push(self.layout.temporary_plane());
+        }
+        &self.spare_planes[..count]
+    }
+
     pub fn finish(self) -> Extent {
         self.layout.finish()
     }
@@ -68,7 +78,8 @@ impl Allocation {
                         last_uses.insert(part, usize::MAX);
                     }
                 };
-            task.inputs.iter().for_each(|&part| release(&mut free, &self.results, part, true));
+            // Last first, so that a matrix product's results take the slots of its addends, in order.
+            task.inputs.iter().rev().for_each(|&part| release(&mut free, &self.results, part, true));
             for &result in &task.outputs {
                 let is_plane = plan.results[result].is_plane;
                 self.results.push(match homes[result] {

@@ -53,7 +53,8 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
             step.detail = Some(Box::new(Detail::Memory(transfer::Transfer::new(*access, &operands))));
         }
         Action::Helper(Helper::Matrix(product)) => {
-            step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands))));
+            let spare = |count| allocation.spare_planes(count).to_vec();
+            step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands, spare))));
         }
         Action::Helper(helper) => step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands))),
         _ => {

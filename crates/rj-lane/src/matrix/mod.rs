@@ -47,12 +47,12 @@ impl Element {
 /// The operands of a product. Each has a *line* for every row or column of the result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Part {
+    /// What the product is added to. Lines are columns, and the result is laid out alike.
+    C,
     /// Lines are rows. A sparse one holds two of every four elements.
     A,
     /// Lines are columns.
     B,
-    /// What the product is added to. Lines are columns, and the result is laid out alike.
-    C,
     /// For each element of a sparse A, which of its four places it has.
     Index,
     ScaleA,
@@ -61,7 +61,7 @@ pub enum Part {
 
 impl Part {
     /// In the order of the helper's arguments.
-    pub const ALL: [Self; 6] = [Self::A, Self::B, Self::C, Self::Index, Self::ScaleA, Self::ScaleB];
+    pub const ALL: [Self; 6] = [Self::C, Self::A, Self::B, Self::Index, Self::ScaleA, Self::ScaleB];
 }
 
 /// Factors, as `f32`s, for runs of elements in each line of A and of B.

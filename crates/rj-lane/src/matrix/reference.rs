@@ -42,7 +42,7 @@ impl Matrix {
         let mut results = vec![[0; 64]; operands[Part::C as usize].len()];
         for block in 0..self.blocks {
             // For each part, the values of each line.
-            let [a, b, c, index, scale_a, scale_b] = Part::ALL.map(|part| {
+            let [c, a, b, index, scale_a, scale_b] = Part::ALL.map(|part| {
                 let element = self.element(part);
                 let value = |line, at| {
                     element.value(read(

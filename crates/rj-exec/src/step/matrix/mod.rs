@@ -10,15 +10,15 @@ mod transpose;
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use rj_lane::matrix::{Element, Matrix, Part};
+use rj_lane::matrix::{Element, Matrix, Part, Place};
 use rj_lane::ops::float::Float;
 
-use self::panels::{Panels, Row, Source};
+use self::panels::{Panels, Row, Source, part};
 use self::tiles::{Dense, Method, Scaled, Sparse, TILE_ROWS, Tile};
 pub use self::transpose::routine as transpose_routine;
 use super::{Context, Detail, Kernel, Operands, Outcome, Step};
 use crate::VectorUnit;
-use crate::frame::{Frame, Output, STRIP, Strip};
+use crate::frame::{Frame, Output, OutputSpan, SPAN, Slot};
 use crate::simd::{Routine, Simd};
 
 /// A product with every place worked out.
@@ -27,17 +27,35 @@ pub struct Product {
     /// Of every part but C.
     panels: Vec<Panels>,
     tiles: Vec<Tile>,
-    outputs: Vec<Output>,
+    /// Results that wait in a spare plane until all is read, each with its output.
+    staged: Vec<(Slot, Output)>,
 }
 
 impl Product {
-    pub fn new(matrix: &Matrix, operands: &Operands) -> Self {
+    /// `spare` gives planes that hold nothing.
+    pub fn new(matrix: &Matrix, operands: &Operands, spare: impl FnOnce(usize) -> Vec<Slot>) -> Self {
         let slots = |part| &operands.inputs[matrix.arguments(part)];
         let mut panels: Vec<Panels> = Vec::new();
         for part in Part::ALL.into_iter().filter(|&part| part != Part::C && matrix.line_length(part) > 0) {
             panels.push(Panels::new(matrix, part, slots(part), panels.last().map_or(0, Panels::end)));
         }
         let (size, addends) = (matrix.size, slots(Part::C));
+        let mut outputs = operands.outputs.to_vec();
+        // Results are written as they come, unless one lands on another's addend or keeps inactive lanes.
+        let must_wait = outputs.iter().enumerate().any(|(own, output)| {
+            output.merges()
+                || addends.iter().enumerate().any(|(at, &slot)| at != own && slot == output.slot())
+        });
+        let mut staged = Vec::new();
+        for (plane, output) in spare(if must_wait { outputs.len() } else { 0 }).into_iter().zip(&mut outputs)
+        {
+            staged.push((plane, std::mem::replace(output, Output::new(plane, false))));
+        }
+        let results = |place: Place| {
+            [0, 1].map(|next| {
+                OutputSpan::around(outputs[(place.bit / 32 + next).min(outputs.len() - 1)], place.lane)
+            })
+        };
         let mut tiles = Vec::new();
         for block in 0..matrix.blocks {
             for column in (0..size).step_by(panels::LINES) {
@@ -56,12 +74,23 @@ impl Product {
                         row: (block * size + row) % panels::LINES,
                         column: (block * size + column) % panels::LINES,
                         addends: places.map(|place| Source::new(addends, place)),
-                        results: places.map(|place| (place.bit / 32, place.lane)),
+                        results: places.map(results),
                     });
                 }
             }
         }
-        Self { matrix: *matrix, panels, tiles, outputs: operands.outputs.to_vec() }
+        Self { matrix: *matrix, panels, tiles, staged }
+    }
+
+    #[inline(always)]
+    fn finish(&self, frame: &mut Frame, context: &Context) -> Outcome {
+        for &(plane, output) in &self.staged {
+            for strip in 0..context.strips {
+                let value = *frame.strip(plane, strip);
+                frame.set_strip(output, strip, &value, context.inactive[strip & 1]);
+            }
+        }
+        Ok(())
     }
 }
 
@@ -76,42 +105,17 @@ pub fn routine(matrix: &Matrix, unit: VectorUnit) -> Routine {
     }
 }
 
-/// Results wait here until all is read, since an output may share its slot with any input.
-type Results = [[Strip; 2]; 32];
-
-/// Too large to clear for each step.
-struct Workspace {
-    rows: [Row; panels::MOST_ROWS],
-    results: Results,
-}
+type Rows = [Row; panels::MOST_ROWS];
 
 thread_local! {
-    static WORKSPACE: Cell<Option<Box<Workspace>>> = const { Cell::new(None) };
+    /// Too large to clear for each step.
+    static ROWS: Cell<Option<Box<Rows>>> = const { Cell::new(None) };
 }
 
-impl Workspace {
-    #[inline(never)]
-    fn borrow() -> Box<Self> {
-        WORKSPACE.take().unwrap_or_else(Self::new)
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn new() -> Box<Self> {
-        Box::new(Self { rows: [Row::ZERO; _], results: [[Strip::ZERO; 2]; _] })
-    }
-
-    #[inline(always)]
-    fn finish(self: Box<Self>, product: &Product, frame: &mut Frame, context: &Context) -> Outcome {
-        for (&output, plane) in product.outputs.iter().zip(&self.results) {
-            frame.set_strip(output, 0, &plane[0], context.inactive[0]);
-            if context.strips > 1 {
-                frame.set_strip(output, 1, &plane[1], context.inactive[1]);
-            }
-        }
-        WORKSPACE.set(Some(self));
-        Ok(())
-    }
+#[inline(never)]
+fn take_rows() -> Box<Rows> {
+    ROWS.take()
+        .unwrap_or_else(|| vec![Row::ZERO; panels::MOST_ROWS].try_into().ok().expect("it has that length"))
 }
 
 #[inline(always)]
@@ -121,8 +125,8 @@ fn product(step: &Step) -> &Product {
 }
 
 #[inline(always)]
-fn result_lanes<const N: usize>(results: &mut Results, register: usize, lane: usize) -> &mut [u32; N] {
-    &mut results[register % 32][lane / STRIP % 2].as_chunks_mut().0[lane % STRIP / N]
+fn set<const N: usize>(frame: &mut Frame, span: OutputSpan, first: usize, values: [u32; N]) {
+    frame.span_mut(span).as_chunks_mut().0[first % SPAN / N] = values;
 }
 
 /// A product with `f32` sums, in tiles of `N` columns.
@@ -131,28 +135,49 @@ struct Singles<M, const N: usize>(PhantomData<M>);
 impl<M: Method, const N: usize> Kernel for Singles<M, N> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (product, mut workspace) = (product(step), Workspace::borrow());
-        let Workspace { rows, results } = &mut *workspace;
+        let (product, mut rows) = (product(step), take_rows());
         for panels in &product.panels {
-            panels.unpack::<S>(&frame, rows);
+            panels.unpack::<S>(&frame, &mut *rows);
         }
+        let matrix = product.matrix;
+        // A NaN among the results makes this one too. So can infinities, which costs only time.
+        let mut total = [0.0; N];
         for tile in &product.tiles {
             let mut sums = [[0.0; N]; TILE_ROWS];
             for i in 0..TILE_ROWS {
-                let addends = tile.addends[i].low::<N>(&frame);
+                let addends = part::<_, N>(tile.addends[i].low(&frame), tile.column);
                 for j in 0..N {
                     sums[i][j] = f32::from_bits(addends[j]);
                 }
             }
-            let sums = M::accumulate(&product.matrix, tile, rows, sums);
+            let sums = M::accumulate(&matrix, tile, &*rows, sums);
+            for j in 0..N {
+                total[j] += (sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j]);
+            }
             for i in 0..TILE_ROWS {
-                let lanes = result_lanes::<N>(results, tile.results[i].0, tile.results[i].1);
+                let mut bits = [0; N];
                 for j in 0..N {
-                    lanes[j] = if sums[i][j].is_nan() { f32::DEFAULT_NAN } else { sums[i][j] }.to_bits();
+                    bits[j] = sums[i][j].to_bits();
                 }
+                set(&mut frame, tile.results[i][0], tile.column, bits);
             }
         }
-        workspace.finish(product, &mut frame, context)
+        ROWS.set(Some(rows));
+        if std::hint::black_box(total).iter().fold(false, |any, sum| any | sum.is_nan()) {
+            replace_nans(product, &mut frame);
+        }
+        product.finish(&mut frame, context)
+    }
+}
+
+/// Hosts disagree on which NaN they give.
+#[cold]
+#[inline(never)]
+fn replace_nans(product: &Product, frame: &mut Frame) {
+    for [span, _] in product.tiles.iter().flat_map(|tile| tile.results) {
+        for bits in frame.span_mut(span).iter_mut().filter(|bits| f32::from_bits(**bits).is_nan()) {
+            *bits = f32::DEFAULT_NAN.to_bits();
+        }
     }
 }
 
@@ -162,27 +187,26 @@ struct Doubles<const N: usize>;
 impl<const N: usize> Kernel for Doubles<N> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (product, mut workspace) = (product(step), Workspace::borrow());
+        let product = product(step);
         let (a, b) = (product.panels[0].doubles(&frame), product.panels[1].doubles(&frame));
         for tile in &product.tiles {
             for i in 0..TILE_ROWS {
-                let mut sums = tile.addends[i].doubles::<N>(&frame);
+                let mut sums = tile.addends[i].doubles::<N>(&frame, tile.column);
                 for (a, b) in a.iter().zip(&b) {
-                    let (a, b) = (a[(tile.row + i) % a.len()], tiles::part::<_, N>(b, tile.column));
+                    let (a, b) = (a[(tile.row + i) % a.len()], part::<_, N>(b, tile.column));
                     for j in 0..N {
                         sums[j] = a.mul_add(b[j], sums[j]);
                     }
                 }
-                let (register, lane) = tile.results[i];
-                for half in 0..2 {
-                    let lanes = result_lanes::<N>(&mut workspace.results, register + half, lane);
-                    for j in 0..N {
-                        let sum = if sums[j].is_nan() { f64::DEFAULT_NAN } else { sums[j] };
-                        lanes[j] = (sum.to_bits() >> (32 * half)) as u32;
-                    }
+                let (mut low, mut high) = ([0; N], [0; N]);
+                for j in 0..N {
+                    let bits = if sums[j].is_nan() { f64::DEFAULT_NAN } else { sums[j] }.to_bits();
+                    (low[j], high[j]) = (bits as u32, (bits >> 32) as u32);
                 }
+                set(&mut frame, tile.results[i][0], tile.column, low);
+                set(&mut frame, tile.results[i][1], tile.column, high);
             }
         }
-        workspace.finish(product, &mut frame, context)
+        product.finish(&mut frame, context)
     }
 }

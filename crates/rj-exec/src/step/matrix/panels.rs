@@ -2,11 +2,11 @@
 
 use rj_lane::matrix::{Element, Matrix, Part, Place};
 
-use crate::frame::{Frame, STRIP, Slot};
+use crate::frame::{Frame, SPAN, Slot, Span};
 use crate::simd::Simd;
 
 /// The lines of a panel. Every layout keeps them in neighbouring lanes.
-pub const LINES: usize = 16;
+pub const LINES: usize = SPAN;
 /// Two panels each of A and B, 128 deep, and their scales.
 pub const MOST_ROWS: usize = 4 * (128 + 8);
 
@@ -19,35 +19,39 @@ impl Row {
     pub const ZERO: Self = Self([0.0; LINES]);
 }
 
-/// Where some neighbouring lanes hold an element each.
+/// The `N` lines from `first` on, which is a multiple of `N`.
+#[inline(always)]
+pub fn part<T, const N: usize>(row: &[T; LINES], first: usize) -> &[T; N] {
+    &row.as_chunks().0[first % LINES / N]
+}
+
+/// Where the lanes of a span hold an element each.
 #[derive(Clone, Copy)]
 pub struct Source {
-    /// The register where the element starts, and the next.
-    slots: [Slot; 2],
-    lane: u8,
-    shift: u8,
+    /// In the register where the element starts, and in the next.
+    low: Span,
+    high: Span,
+    shift: u32,
 }
 
 impl Source {
     pub fn new(slots: &[Slot], place: Place) -> Self {
-        let slots = [0, 1].map(|next| slots[(place.bit / 32 + next).min(slots.len() - 1)]);
-        Self { slots, lane: place.lane as u8, shift: (place.bit % 32) as u8 }
+        let span =
+            |next: usize| Span::around(slots[(place.bit / 32 + next).min(slots.len() - 1)], place.lane);
+        Self { low: span(0), high: span(1), shift: place.bit as u32 % 32 }
     }
 
     #[inline(always)]
-    fn lanes<'a, const N: usize>(self, frame: &'a Frame, register: usize) -> &'a [u32; N] {
-        let lane = usize::from(self.lane);
-        &frame.strip(self.slots[register], lane / STRIP).as_chunks().0[lane % STRIP / N]
+    pub fn low<'a>(self, frame: &'a Frame) -> &'a [u32; LINES] {
+        frame.span(self.low)
     }
 
+    /// The elements of `N` lanes, from `first` on.
     #[inline(always)]
-    pub fn low<'a, const N: usize>(self, frame: &'a Frame) -> &'a [u32; N] {
-        self.lanes(frame, 0)
-    }
-
-    #[inline(always)]
-    pub fn doubles<const N: usize>(self, frame: &Frame) -> [f64; N] {
-        let (low, high, mut values) = (self.lanes::<N>(frame, 0), self.lanes::<N>(frame, 1), [0.0; N]);
+    pub fn doubles<const N: usize>(self, frame: &Frame, first: usize) -> [f64; N] {
+        let (low, high) =
+            (part::<_, N>(frame.span(self.low), first), part::<_, N>(frame.span(self.high), first));
+        let mut values = [0.0; N];
         for i in 0..N {
             values[i] = f64::from_bits(u64::from(low[i]) | u64::from(high[i]) << 32);
         }
@@ -57,17 +61,15 @@ impl Source {
     /// Dwords that start with the elements.
     #[inline(always)]
     fn codes(self, frame: &Frame) -> [u32; LINES] {
-        let (low, high, mut codes) =
-            (self.lanes::<LINES>(frame, 0), self.lanes::<LINES>(frame, 1), [0; LINES]);
-        let shift = u32::from(self.shift);
+        let (low, high, mut codes) = (frame.span(self.low), frame.span(self.high), [0; LINES]);
         for i in 0..LINES {
-            codes[i] = low[i].wrapping_shr(shift) | (high[i] << 1).wrapping_shl(!shift);
+            codes[i] = low[i].wrapping_shr(self.shift) | (high[i] << 1).wrapping_shl(!self.shift);
         }
         codes
     }
 }
 
-/// The panels of one operand, which take consecutive rows of the workspace.
+/// The panels of one operand, which take consecutive rows.
 pub struct Panels {
     pub part: Part,
     element: Element,
@@ -103,7 +105,7 @@ impl Panels {
             Element::F64 => unreachable!("f64 products have a step of their own"),
             Element::F32 => {
                 for (row, source) in rows.iter_mut().zip(&self.sources) {
-                    let lanes = source.low::<LINES>(frame);
+                    let lanes = *source.low(frame);
                     for i in 0..LINES {
                         row.0[i] = f32::from_bits(lanes[i]);
                     }
@@ -121,7 +123,7 @@ impl Panels {
                 for ([low, high], [source, _]) in
                     rows.as_chunks_mut().0.iter_mut().zip(self.sources.as_chunks().0)
                 {
-                    let pairs = *source.low::<LINES>(frame);
+                    let pairs = *source.low(frame);
                     for i in 0..LINES {
                         low.0[i] = f32::from_bits(pairs[i] << 16);
                         high.0[i] = f32::from_bits(pairs[i] & 0xffff_0000);
@@ -152,7 +154,7 @@ impl Panels {
     pub fn doubles(&self, frame: &Frame) -> [[f64; LINES]; 4] {
         let mut rows = [[0.0; LINES]; 4];
         for (row, source) in rows.iter_mut().zip(&self.sources) {
-            *row = source.doubles(frame);
+            *row = source.doubles(frame, 0);
         }
         rows
     }

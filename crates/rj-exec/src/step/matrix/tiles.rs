@@ -2,7 +2,8 @@
 
 use rj_lane::matrix::Matrix;
 
-use super::panels::{LINES, Row, Source};
+use super::panels::{Row, Source, part};
+use crate::frame::OutputSpan;
 
 /// With 16 columns, eight AVX2 registers: as many sums as keep two FMA units busy.
 pub const TILE_ROWS: usize = 4;
@@ -10,7 +11,7 @@ pub const TILE_ROWS: usize = 4;
 type Sums<const N: usize> = [[f32; N]; TILE_ROWS];
 
 pub struct Tile {
-    /// The first workspace row of each panel.
+    /// The first row of each panel.
     pub a: usize,
     pub b: usize,
     pub index: usize,
@@ -19,14 +20,8 @@ pub struct Tile {
     pub row: usize,
     pub column: usize,
     pub addends: [Source; TILE_ROWS],
-    /// The register and first lane of each row.
-    pub results: [(usize, usize); TILE_ROWS],
-}
-
-/// The `N` lines from `first` on, which is a multiple of `N`.
-#[inline(always)]
-pub fn part<T, const N: usize>(row: &[T; LINES], first: usize) -> &[T; N] {
-    &row.as_chunks().0[first % LINES / N]
+    /// For each row. Only an `f64` has a second dword.
+    pub results: [[OutputSpan; 2]; TILE_ROWS],
 }
 
 /// Does what `Matrix::evaluate` does, in the same order.

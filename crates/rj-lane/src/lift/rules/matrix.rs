@@ -109,10 +109,11 @@ fn is_vector(l: &Lifter, role: Role) -> bool {
 fn lift(l: &Lifter, matrix: &Matrix, [addend_type, result_type]: [Num; 2]) {
     l.read_all_lanes();
     let addends = addends(l, matrix, addend_type);
-    let mut args = [factor(l, matrix, 0), factor(l, matrix, 1)].concat();
+    let mut args = Vec::new();
     for addend in &addends {
         args.extend(if addend_type == I32 { l.ir.u32(0) } else { addend.widen() }.dwords());
     }
+    args.extend([factor(l, matrix, 0), factor(l, matrix, 1)].concat());
     if matrix.sparse {
         args.extend(index(l, matrix));
     }

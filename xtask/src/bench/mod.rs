@@ -2,6 +2,7 @@
 
 mod disasm;
 mod figures;
+mod gemm;
 mod runner;
 mod table;
 
@@ -15,7 +16,7 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, latency, startup, idle, disasm) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm) or kernels of corpus/bench [default: everything]
     ///
     /// Kernels alone give their rows of the corpus table. With `threads`, they are the ones it runs.
     #[arg(value_name = "NAME")]
@@ -27,7 +28,7 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 6] = ["corpus", "threads", "latency", "startup", "idle", "disasm"];
+const FIGURES: [&str; 7] = ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm"];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -61,6 +62,7 @@ pub fn run(options: Options) -> Result<()> {
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,
+            "gemm" => gemm::figure(&runner)?,
             _ => figures::idle(&runner)?,
         }
     }

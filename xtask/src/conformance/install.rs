@@ -30,7 +30,6 @@ pub fn debian(packages: &[&str]) -> Result<Rocm> {
 }
 
 /// The `python` of a virtual environment called `name`, after `pip install ARGUMENTS`.
-#[allow(dead_code, reason = "no suite is written in Python yet")]
 pub fn pypi(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     let dir = work_dir().join("venv").join(name);
     let (python, stamp, wanted) = (dir.join("bin/python"), dir.join("installed"), arguments.join("\n"));
@@ -44,4 +43,9 @@ pub fn pypi(name: &str, arguments: &[&str]) -> Result<PathBuf> {
         fs::write(stamp, wanted)?;
     }
     Ok(python)
+}
+
+/// The `python` that compiles Triton kernels ahead of time.
+pub fn triton() -> Result<PathBuf> {
+    pypi("triton", &["triton==3.9.0", "numpy", "ml_dtypes", "threadpoolctl"])
 }

@@ -1,6 +1,6 @@
 //! `cargo xtask conformance`: runs programs that others wrote on the simulator, and counts what passes.
 
-mod install;
+pub mod install;
 mod program;
 mod results;
 mod runner;

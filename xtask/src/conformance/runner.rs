@@ -36,6 +36,7 @@ impl Simulator<'_> {
         command.args(["--pdeathsig", "KILL"]).arg(self.rocjitsu);
         command.args(["--target", self.target]).args(self.threads.map(|count| format!("--threads={count}")));
         command.arg("--").args(&program.command).envs(program.environment.iter().cloned());
+        command.env("ROCJITSU", self.rocjitsu);
         command.current_dir(work_dir()).stdin(Stdio::null());
         Ok(command)
     }

@@ -1,5 +1,6 @@
 //! What a suite is, and the list of them.
 
+mod matrix;
 mod rocblas;
 mod rocfft;
 mod rocprim;
@@ -23,6 +24,9 @@ pub const ALL: &[&Suite] = &[
     &rocprim::SUITE,
     &rocprim::THRUST,
     // Compilers, frameworks and other runtimes.
+    &matrix::TRITON,
+    &matrix::SMALL_FLOATS,
+    &matrix::AITER,
 ];
 
 pub struct Suite {

@@ -16,7 +16,7 @@ TARGET = os.environ["GPU_TARGET"]
 IS_CDNA = TARGET.startswith("gfx9")
 OCP, FNUZ = ["float8_e4m3fn", "float8_e5m2"], ["float8_e4m3fnuz", "float8_e5m2fnuz"]
 FP8 = {"gfx942": FNUZ, "gfx950": OCP, "gfx1201": OCP, "gfx1250": OCP}.get(TARGET, [])
-WIDE = ["float32", "float64"] if IS_CDNA else ["float32"] if TARGET == "gfx1250" else []
+WIDE = ["float32"] * (IS_CDNA or TARGET == "gfx1250") + ["float64"] * (IS_CDNA and TARGET != "gfx908")
 MX = {"e4m3": "float8_e4m3fn", "e5m2": "float8_e5m2", "e2m1": "float4_e2m1fn", "bf16": "bfloat16"}
 
 

@@ -1,11 +1,13 @@
 //! What a suite is, and the list of them.
 
+mod frameworks;
 mod matrix;
 mod rocblas;
 mod rocfft;
 mod rocprim;
 mod rocrand;
 mod rocwmma;
+mod runtimes;
 
 use std::path::Path;
 
@@ -27,6 +29,15 @@ pub const ALL: &[&Suite] = &[
     &matrix::TRITON,
     &matrix::SMALL_FLOATS,
     &matrix::AITER,
+    &frameworks::TRITON,
+    &frameworks::IREE,
+    &frameworks::TINYGRAD_HIP,
+    &frameworks::TINYGRAD_KFD,
+    &frameworks::DISTILGPT2,
+    &frameworks::CUPY,
+    &frameworks::PYTORCH,
+    &runtimes::OPENCL,
+    &runtimes::HIP_6,
 ];
 
 pub struct Suite {

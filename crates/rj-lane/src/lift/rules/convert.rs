@@ -1,6 +1,7 @@
 //! Conversions between integers and the floats of 16 bits and more.
 
 use crate::Mode;
+use crate::lift::lifter::Lifter;
 use crate::lift::table::Table;
 use crate::ops::PureOp;
 use crate::typed::Num::{self, *};
@@ -28,9 +29,9 @@ pub(super) fn rules(t: &mut Table) {
     }
 
     t.op("v_pack_b32_f16", |[a, b]| a.pack(b));
-    t.op("v_cvt_pk_f16_f32", |[a, b]| half_to_nearest(a).pack(half_to_nearest(b)));
-    t.op("v_cvt_pk_bf16_f32", |[a, b]| a.to(Bf16).pack(b.to(Bf16)));
-    t.op("{s,v}_cvt_{pkrtz,pk_rtz}_f16_f32", |[a, b]| half_toward_zero(a).pack(half_toward_zero(b)));
+    t.custom("v_cvt_pk_f16_f32", |l| pack_floats(l, half_to_nearest));
+    t.custom("v_cvt_pk_bf16_f32", |l| pack_floats(l, |a| a.to(Bf16)));
+    t.custom("{s,v}_cvt_{pkrtz,pk_rtz}_f16_f32", |l| pack_floats(l, half_toward_zero));
     t.op("v_cvt_pk_u16_f32", |[a, b]| a.to(U16).pack(b.to(U16)));
     t.op("v_cvt_pk_i16_f32", |[a, b]| a.to(I16).pack(b.to(I16)));
     t.op("v_cvt_pk_{u16_u32,i16_i32}", |[a, b]| {
@@ -47,6 +48,12 @@ pub(super) fn rules(t: &mut Table) {
         (low | high << 8).cast(U16)
     })
     .source(0, U32);
+}
+
+/// `omod` and `clamp` apply to each half.
+fn pack_floats(l: &Lifter, narrow: fn(Val) -> Val) {
+    let [low, high] = l.sources(F32).map(|source| l.with_output_modifiers(narrow(source)));
+    l.set_result(low.pack(high));
 }
 
 fn half_to_nearest(value: Val) -> Val {

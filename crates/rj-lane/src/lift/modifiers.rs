@@ -84,6 +84,10 @@ impl<'a> Lifter<'a> {
             _ => self.dword(role, which).cast(ty),
         };
         let negated = self.flag(if is_vop3p { negations } else { Field::Neg }, index);
+        if negated && matches!(ty, Num::U16 | Num::I16) {
+            // The hardware flips the top bit, whatever the type.
+            return (value ^ 0x8000).half(0, ty);
+        }
         self.with_sign_modifiers(value, self.flag(Field::Abs, index), negated)
     }
 

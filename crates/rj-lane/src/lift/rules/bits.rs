@@ -55,8 +55,8 @@ pub(super) fn rules(t: &mut Table) {
     t.op("v_lshl_add_u64", |[a, count, c]| (a << (count & 7)) + c).source(1, U32);
     t.op("v_add_lshl_u32", |[a, b, count]| (a + b) << count);
     t.op("v_lshl_or_b32", |[a, count, c]| a << count | c);
-    t.op("v_alignbit_b32", |[high, low, count]| high.funnel(low, count));
-    t.op("v_alignbyte_b32", |[high, low, count]| high.funnel(low, count << 3));
+    t.op("v_alignbit_b32", |[high, low, count]| high.funnel(low, count)).source(2, U16);
+    t.op("v_alignbyte_b32", |[high, low, count]| high.funnel(low, count << 3)).source(2, U16);
     t.op("v_perm_b32", |[high, low, selectors]| high.apply(PureOp::PermuteBytes, &[low, selectors], U32));
     for (name, signed) in [("v_ashr_pk_i8_i32", true), ("v_ashr_pk_u8_i32", false)] {
         t.op(name, move |[a, b, count]| {

@@ -161,3 +161,21 @@ v_mfma_f32_16x16x4_f32 v[4:7], v0, v0, 1.0
 ; expect v16 = 24.0 ...
 ; expect v3 = 4.0 0 ...
 ; expect v4 = 5.0 ...
+
+; case: when all lanes read one row, each gets one element of it throughout
+; on: gfx1250
+; set s[2:3] = buffer 0x76543210 0xfedcba98
+global_load_tr16_b128 v[4:7], v0, s[2:3]
+global_load_tr8_b64 v[8:9], v0, s[2:3]
+global_load_tr6_b96 v[12:14], v0, s[2:3]
+global_load_tr4_b64 v[16:17], v0, s[2:3]
+; expect v7 = 0x32103210 0x76547654
+; expect v9 = 0x10101010 0x32323232
+; expect v12 = 0x10410410 0x08208208
+; expect v17 = 0 0x11111111
+
+; case: so it does on gfx1201
+; on: gfx1201
+; set s[2:3] = buffer 0x76543210 0xfedcba98
+global_load_tr_b64 v[8:9], v0, s[2:3]
+; expect v9 = 0x10101010 0x32323232

@@ -109,3 +109,9 @@ pub fn page() -> String {
     }
     page
 }
+
+#[test]
+fn the_page_is_current() {
+    let on_disk = fs::read_to_string(rj_testkit::root().join(PATH)).unwrap();
+    assert!(on_disk == page(), "{PATH} is out of date; run `cargo xtask coverage`");
+}

@@ -276,3 +276,29 @@ fn every_opcode_gives_the_same_bits_on_every_vector_unit() {
         );
     }
 }
+
+#[test]
+fn no_rule_ignores_which_half_an_operand_names() {
+    // These, as sampled, give a constant.
+    const CONSTANT: &str = "v_cmp*_f_* v_cmp*_t_* v_bitop3_b16";
+    let mut ignored = BTreeSet::new();
+    for target in Target::ALL {
+        let opcodes = rj_isa::opcodes(target).filter(|opcode| opcode.variant() == rj_isa::Variant::Plain);
+        for low in opcodes.filter_map(|opcode| opcode.sample(target.default_wave_size(), 0)) {
+            for (role, operand) in low.operands().filter(|(_, operand)| operand.half.is_some()) {
+                let Location::Vgpr(number) = operand.location else { continue };
+                let Ok(high) = low.edit().half_operand(role, number, rj_isa::Half::High).build() else {
+                    continue;
+                };
+                let block = lift(&low, 0x3f0);
+                if block == lift(&high, 0x3f0)
+                    && !matches!(block.exit, Exit::Stop(_))
+                    && !crate::matches_any(CONSTANT, low.name())
+                {
+                    ignored.insert(format!("{role:?} of {}", low.name()));
+                }
+            }
+        }
+    }
+    assert!(ignored.is_empty(), "{ignored:?}");
+}

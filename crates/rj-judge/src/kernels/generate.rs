@@ -122,8 +122,9 @@ impl Writer {
                     format!("({}){}ul", element.name, corners::integer(&mut self.random, 8 * element.bytes))
                 }
                 element => {
-                    // There is no -0, which clang 22 can turn into +0 in a vector of bf16.
-                    let constants = ["0.5f", "-1.0f", "2.0f", "-4.0f", "0.0f", "0.15915494f", "3.3f", "1e3f"];
+                    // There is no zero, whose sign clang 22 can get wrong as it folds it.
+                    let constants =
+                        ["0.5f", "-1.0f", "2.0f", "-4.0f", "0.25f", "0.15915494f", "3.3f", "1e3f"];
                     format!("({}){}", element.name, self.pick(&constants))
                 }
             },
@@ -138,7 +139,11 @@ impl Writer {
     }
 
     fn expression(&mut self, ty: Type, depth: u32) -> String {
-        let form = self.pick(&ty.forms());
+        let form = match self.pick(&ty.forms()) {
+            // The host rounds this twice, and gfx1250 once.
+            fused if ty.element().name == "bf16" && fused.contains("elementwise_fma(") => "(T)($T * $T) - $T",
+            form => form,
+        };
         let text = if depth == 0 { self.leaf(ty) } else { self.expand(form, ty, depth - 1) };
         format!("(({})({text}))", ty.name)
     }

@@ -149,6 +149,8 @@ const BY_TYPE: &[(&str, &str)] = &[
     ("i32", "($T >> 8) * (i16)$T + $T"),
     ("u32", "$T & 0xff00ff | $T << 8 & 0xff00ff00"),
     ("u32", "(u16)$T | $T << 16"),
+    ("u32 i32", "__builtin_elementwise_fshr($T, $T, (T)($U >> 16))"),
+    ("f16x2", "fmin<T>(__builtin_elementwise_maxnum(__builtin_convertvector($f32x2 + 0.0f, T), (T)0), (T)1)"),
     ("u32 i32", "__builtin_bswap32($T)"),
     ("u32 i32", "__builtin_clrsb($T)"),
     ("u32 i32", "bits((u8x4)$u8x4)"),

@@ -69,6 +69,8 @@ fn on_gpu(program: &Program, mut machine: Machine, code_object: &Path) -> Result
     machine.launch.workgroup[0] = GROUP as u16;
     machine.launch.lds_bytes = kernel.descriptor.group_segment_size();
     machine.launch.scratch_bytes = kernel.descriptor.private_segment_size() + STACK_BYTES;
+    // Code that keeps private arrays in LDS reads the workgroup's size from the dispatch packet.
+    machine.launch.packet_address = machine.buffer(&[0, GROUP as u32 | 1 << 16, 1, THREADS as u32, 1, 1]);
     let outputs = machine.buffer(&vec![0; 2 * THREADS * program.statements.len()]);
     let mut arguments =
         dwords(&[machine.buffer(&dwords(&program.inputs)), outputs, machine.buffer(&[0; 4096])]);

@@ -6,7 +6,7 @@ use super::{Program, Suite, packaged_tests};
 use crate::conformance::install;
 
 pub const SUITE: Suite =
-    Suite { admits, sample: 40, ..Suite::new("rocRAND", &["gfx1201", "gfx942"], programs) };
+    Suite { admits, sample: 40, deadline: 300, ..Suite::new("rocRAND", &["gfx1201", "gfx942"], programs) };
 
 fn programs(_target: &str) -> Result<Vec<Program>> {
     let rocm = install::debian(&["librocrand1-tests"])?;

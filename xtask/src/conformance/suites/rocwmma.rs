@@ -43,7 +43,7 @@ fn programs(target: &str) -> Result<Vec<Program>> {
     Ok(programs.into_iter().map(configure).collect())
 }
 
-/// A case shows only its number. GEMMs cycle through seven sizes, of which the first four reach 256x256x1024. The
+/// A case shows only its number. Most GEMMs cycle through seven sizes, of which the first four reach 256x256x1024. The
 /// others cycle through four sizes in two directions, of which the first two reach 32x128 in a batch of 64.
 fn admits(case: &str) -> bool {
     let number = case.split(' ').next().and_then(|name| name.rsplit('/').next()?.parse::<u32>().ok());

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use rj_isa::Target;
-use rj_lane::{Environment, Mode};
+use rj_lane::{Environment, Precondition};
 use rustc_hash::FxHashMap;
 
 use crate::lower::lower;
@@ -75,13 +75,13 @@ pub(crate) struct KernelCode {
     id: u32,
     pub environment: Environment,
     unit: VectorUnit,
-    blocks: RwLock<FxHashMap<(u64, Mode), Arc<Translation>>>,
+    blocks: RwLock<FxHashMap<(u64, Precondition), Arc<Translation>>>,
 }
 
 struct Translation {
     address: u64,
-    /// The kernel's id and the mode.
-    context: (u32, Mode),
+    /// The kernel's id, and what the translation relies on.
+    context: (u32, Precondition),
     program: Program,
     source: Box<[u8]>,
 }
@@ -115,20 +115,20 @@ impl KernelCode {
     fn translate(
         &self,
         address: u64,
-        mode: Mode,
+        known: Precondition,
         space: &dyn AddressSpace,
     ) -> Result<Arc<Translation>, FaultKind> {
-        if let Some(block) = self.blocks.read().unwrap_or_else(PoisonError::into_inner).get(&(address, mode))
+        if let Some(block) = self.blocks.read().unwrap_or_else(PoisonError::into_inner).get(&(address, known))
         {
             return Ok(block.clone());
         }
         let code = fetch(space, address, FETCH_BYTES)?;
-        let block = rj_lane::lift_block(&self.environment, mode, address, &code);
+        let block = rj_lane::lift_block(&self.environment, known, address, &code);
         let source = code[..(block.end - address) as usize].into();
         let program = lower(block, &self.environment, self.unit);
-        let translation = Arc::new(Translation { address, context: (self.id, mode), program, source });
+        let translation = Arc::new(Translation { address, context: (self.id, known), program, source });
         let mut blocks = self.blocks.write().unwrap_or_else(PoisonError::into_inner);
-        Ok(blocks.entry((address, mode)).or_insert(translation).clone())
+        Ok(blocks.entry((address, known)).or_insert(translation).clone())
     }
 
     /// The text of the instruction at `address`.
@@ -155,14 +155,15 @@ impl RecentBlocks {
         &mut self,
         code: &KernelCode,
         address: u64,
-        mode: Mode,
+        known: Precondition,
         space: &dyn AddressSpace,
     ) -> Result<&Program, FaultKind> {
-        let entry = &mut self.0[(address >> 2 ^ address >> 14) as usize % Self::SIZE];
-        entry.take_if(|block| block.address != address || block.context != (code.id, mode));
+        let entry = &mut self.0
+            [(address >> 1 ^ address >> 13 ^ u64::from(known.all_lanes_active)) as usize % Self::SIZE];
+        entry.take_if(|block| block.address != address || block.context != (code.id, known));
         Ok(&match entry {
             Some(block) => block,
-            None => entry.insert(code.translate(address, mode, space)?),
+            None => entry.insert(code.translate(address, known, space)?),
         }
         .program)
     }

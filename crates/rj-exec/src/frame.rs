@@ -32,13 +32,35 @@ impl Strip {
         Self(bits)
     };
 
+    /// All ones in the lanes of `mask`.
+    ///
+    /// Code that tests each lane's bit compiles, as the optimiser pleases, to branches or to masked stores,
+    /// which AMD's processors do slowly. It cannot see through a table.
+    #[inline(always)]
+    pub fn from_mask(mask: u32) -> Self {
+        #[repr(align(64))]
+        struct Table([[u32; 8]; 256]);
+        static SPREAD: Table = {
+            let (mut table, mut entry) = ([[0; 8]; 256], 0);
+            while entry < 256 * 8 {
+                table[entry / 8][entry % 8] = (((entry / 8) >> (entry % 8)) as u32 & 1).wrapping_neg();
+                entry += 1;
+            }
+            Table(table)
+        };
+        let mut lanes = Self::ZERO;
+        for byte in 0..4 {
+            lanes[8 * byte..8 * byte + 8].copy_from_slice(&SPREAD.0[mask as usize >> (8 * byte) & 0xff]);
+        }
+        lanes
+    }
+
     /// `self`, with `other` in the lanes of `mask`.
     #[inline(always)]
     pub fn blend(&self, mask: u32, other: &Self) -> Self {
-        let mut blended = Self::ZERO;
+        let mut blended = Self::from_mask(mask);
         for lane in 0..STRIP {
-            let (this, other) = (self[lane], other[lane]);
-            blended[lane] = if mask & Self::BITS[lane] == 0 { this } else { other };
+            blended[lane] = self[lane] & !blended[lane] | other[lane] & blended[lane];
         }
         blended
     }
@@ -325,9 +347,7 @@ impl Frame<'_> {
         if kept == 0 {
             *place = *value;
         } else {
-            // Hiding the place keeps this from becoming a masked store, which AMD's processors do slowly.
-            let blended = value.blend(kept, place);
-            *std::hint::black_box(place) = blended;
+            *place = value.blend(kept, place);
         }
     }
 }

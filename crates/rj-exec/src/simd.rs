@@ -215,7 +215,7 @@ mod x86 {
         #[inline(always)]
         fn prefetch(address: *const u8) {
             // SAFETY: a prefetch cannot fault.
-            unsafe { _mm_prefetch::<_MM_HINT_T0>(address.cast()) }
+            unsafe { _mm_prefetch::<_MM_HINT_T1>(address.cast()) }
         }
 
         #[inline(always)]

@@ -1,12 +1,12 @@
 //! One wave, run block by block until it must let another have its turn.
 
-use rj_lane::Mode;
 use rj_lane::ir::{Exit, Pause, Scalar, Stop};
+use rj_lane::{Mode, Precondition};
 
 use crate::calls::Calls;
 use crate::code::{KernelCode, RecentBlocks};
 use crate::frame::Registers;
-use crate::memory::Scratch;
+use crate::memory::{Scratch, Strides};
 use crate::step::{Context, StepFault};
 use crate::{Access, AddressSpace, FaultKind};
 
@@ -20,6 +20,7 @@ pub struct Wave {
     pub scratch: Scratch,
     pub polling: Polling,
     pub calls: Calls,
+    pub strides: Strides,
 }
 
 /// Notices a wave that keeps looking at the same value, as one that waits for another does.
@@ -84,10 +85,11 @@ pub fn run(
 ) -> Result<Yield, WaveFault> {
     let mut left = TURN;
     let reason = loop {
-        let mode = Mode(registers.scalar(Scalar::MODE));
         context.inactive = [!registers.scalar(Scalar::EXEC_LO), !registers.scalar(Scalar::EXEC_HI)];
+        let all_lanes_active = context.inactive[0] | context.inactive[(context.strips - 1) & 1] == 0;
+        let known = Precondition { mode: Mode(registers.scalar(Scalar::MODE)), all_lanes_active };
         let program =
-            code.recent.find(code.kernel, *pc, mode, code.space).map_err(|kind| fault(*pc, kind))?;
+            code.recent.find(code.kernel, *pc, known, code.space).map_err(|kind| fault(*pc, kind))?;
         let value = program.run(registers, context)?;
         left -= program.cost;
         match program.exit {

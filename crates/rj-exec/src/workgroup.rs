@@ -95,13 +95,14 @@ impl Workgroup {
                 return Err(self.describe(index, self.waves[index].pc - 4, deadlock, 0, code));
             };
             self.round &= !(1 << index);
-            let Wave { pc, registers, scratch, polling, calls } = &mut self.waves[index];
+            let Wave { pc, registers, scratch, polling, calls, strides } = &mut self.waves[index];
             let mut context = Context {
                 strips: environment.wave.lanes() / STRIP,
                 inactive: [0; 2],
                 environment,
                 buffers,
                 memory: Memory { global: global.reborrow(), lds: &mut self.lds, scratch },
+                strides,
                 polling,
                 barrier: &mut self.barrier,
                 wave: index,

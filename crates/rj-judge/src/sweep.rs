@@ -30,7 +30,8 @@ fn lift(instruction: &Instruction, mode: u32) -> Block {
     let vector_registers = if target.has(Feature::VgprBanks) { 1024 } else { 512 };
     let environment =
         Environment { target, wave: instruction.wave_size(), vector_registers, accum_offset: 256 };
-    rj_lane::lift_block(&environment, Mode(mode), 0, &instruction.to_bytes())
+    let known = rj_lane::Precondition { mode: Mode(mode), all_lanes_active: false };
+    rj_lane::lift_block(&environment, known, 0, &instruction.to_bytes())
 }
 
 fn parts(instruction: &Instruction) -> Vec<Instruction> {

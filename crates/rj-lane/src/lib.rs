@@ -15,7 +15,7 @@ pub mod tensor;
 pub mod texel;
 mod typed;
 
-pub use lift::{Environment, is_lifted, lift_block};
+pub use lift::{Environment, Precondition, is_lifted, lift_block};
 pub use mode::Mode;
 
 /// The flat addresses from here to 4 GiB above reach the workgroup's LDS.

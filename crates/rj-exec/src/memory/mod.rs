@@ -2,11 +2,13 @@
 
 mod global;
 mod scratch;
+mod strides;
 mod window;
 
 pub use global::Global;
 use rj_lane::{LANE_SCRATCH_APERTURE, LDS_APERTURE, SCRATCH_APERTURE};
 pub use scratch::{SCRATCH_WINDOW, Scratch};
+pub use strides::Strides;
 pub use window::{Places, RegionCache, Window};
 
 use crate::{Access, FaultKind};

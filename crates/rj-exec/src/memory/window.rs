@@ -232,14 +232,26 @@ impl<const BYTES: usize> Places<'_, '_, BYTES> {
         row
     }
 
-    /// Starts fetching what follows a line, where a neighbouring wave is likely to go on.
+    /// Starts fetching the places `stride` bytes on. With no stride known, a line is taken to go on, as it
+    /// does in the next wave.
     #[inline(always)]
-    pub fn prefetch_next<S: Simd>(&self) {
-        const AHEAD: usize = 256;
-        if let Pattern::Line(start) = self.pattern {
-            for line in 0..(STRIP * BYTES).div_ceil(64) {
-                S::prefetch(self.origin.wrapping_add(start as usize + AHEAD.max(STRIP * BYTES) + 64 * line));
+    pub fn prefetch<S: Simd>(&self, stride: Option<isize>) {
+        match (self.pattern, stride) {
+            (Pattern::Line(start), _) => {
+                let next = self.origin.wrapping_offset(stride.unwrap_or((STRIP * BYTES).max(256) as isize));
+                for line in 0..(STRIP * BYTES).div_ceil(64) {
+                    S::prefetch(next.wrapping_add(start as usize + 64 * line));
+                }
             }
+            (Pattern::Scattered, Some(stride)) => {
+                // Neighbouring lanes mostly share a cache line.
+                for lane in (0..STRIP).step_by(2) {
+                    S::prefetch(
+                        self.origin.wrapping_offset(stride).wrapping_add(self.offsets[lane] as usize),
+                    );
+                }
+            }
+            _ => {}
         }
     }
 

@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 
 use crate::FaultKind;
 use crate::frame::{Frame, Output, Slot};
-use crate::memory::Memory;
+use crate::memory::{Memory, Strides};
 use crate::simd::{Routine, Simd};
 use crate::sync::Barrier;
 use crate::wave::Polling;
@@ -71,6 +71,7 @@ pub struct Context<'a> {
     pub environment: Environment,
     pub buffers: buffer::Layout,
     pub memory: Memory<'a>,
+    pub strides: &'a mut Strides,
     pub polling: &'a mut Polling,
     pub barrier: &'a mut Barrier,
     /// The wave's index in its workgroup.

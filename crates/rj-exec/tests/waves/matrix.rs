@@ -6,7 +6,7 @@ use rj_exec::VectorUnit;
 use rj_isa::{Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
 use rj_lane::ir::{Block, Exit, Helper, Op, Register};
 use rj_lane::matrix::{Matrix, Part, Plane};
-use rj_lane::{Environment, Mode, lift_block};
+use rj_lane::{Environment, Mode, Precondition, lift_block};
 
 use crate::machine::{Machine, assemble};
 use crate::state::State;
@@ -25,7 +25,7 @@ fn waves(target: Target) -> impl Iterator<Item = WaveSize> {
 
 fn lift(target: Target, wave: WaveSize, code: &[u8]) -> Block {
     let environment = Environment { target, wave, vector_registers: 512, accum_offset: 256 };
-    lift_block(&environment, Mode(0xf0), 0, code)
+    lift_block(&environment, Precondition { mode: Mode(0xf0), all_lanes_active: false }, 0, code)
 }
 
 fn product(block: &Block) -> Option<Matrix> {

@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Access, AccessKind, Block, Exit, Helper, Lanes, Node, Op, Register, Scalar, Type, Value, Write};
-use crate::Mode;
 use crate::ops::PureOp;
+use crate::{Mode, Precondition};
 
 /// What the block has put in a register so far.
 #[derive(Clone, Copy)]
@@ -25,18 +25,18 @@ pub(crate) struct Builder {
     shared: FxHashMap<(Op, Type, SmallVec<[Value; 4]>), Value>,
     written: BTreeMap<Register, Contents>,
     instructions: Vec<u64>,
-    entry_mode: Mode,
+    known: Precondition,
 }
 
 impl Builder {
-    pub fn new(wave: WaveSize, mode: Mode) -> Self {
+    pub fn new(wave: WaveSize, known: Precondition) -> Self {
         Self {
             wave,
             nodes: Vec::new(),
             shared: FxHashMap::default(),
             written: BTreeMap::new(),
             instructions: Vec::new(),
-            entry_mode: mode,
+            known,
         }
     }
 
@@ -199,7 +199,12 @@ impl Builder {
 
     fn at_entry(&mut self, register: Register) -> Value {
         if register == Scalar::MODE.into() {
-            return self.constant(Type::B32, self.entry_mode.0.into());
+            return self.constant(Type::B32, self.known.mode.0.into());
+        }
+        let is_exec = register == Scalar::EXEC_LO.into()
+            || register == Scalar::EXEC_HI.into() && self.wave == WaveSize::Wave64;
+        if is_exec && self.known.all_lanes_active {
+            return self.constant(Type::B32, u64::MAX);
         }
         let ty = if register == Scalar::SCC.into() { Type::Bool } else { Type::B32 };
         self.intern(Op::Read(register), &[], ty, matches!(register, Register::Scalar(_)))
@@ -219,7 +224,7 @@ impl Builder {
     pub fn mode(&self) -> Option<Mode> {
         match self.written.get(&Scalar::MODE.into()) {
             Some(contents) => self.as_constant(contents.active).map(|bits| Mode(bits as u32)),
-            None => Some(self.entry_mode),
+            None => Some(self.known.mode),
         }
     }
 
@@ -240,7 +245,7 @@ impl Builder {
     pub fn write(&mut self, register: Register, value: Value, lanes: Lanes) {
         let is_scalar = matches!(register, Register::Scalar(_));
         debug_assert!(!is_scalar || self.node(value).uniform);
-        let inactive = if is_scalar || lanes == Lanes::All {
+        let inactive = if is_scalar || lanes == Lanes::All || self.known.all_lanes_active {
             Some(value)
         } else {
             self.written.get(&register).and_then(|contents| contents.inactive)

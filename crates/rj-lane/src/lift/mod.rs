@@ -28,18 +28,25 @@ pub struct Environment {
     pub accum_offset: u16,
 }
 
+/// What is known of a wave as it enters a block. The block is right only for such a wave.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Precondition {
+    pub mode: Mode,
+    pub all_lanes_active: bool,
+}
+
 /// Whether the lifter knows what the instruction with this mnemonic means.
 pub fn is_lifted(name: &str) -> bool {
     table::find(name).is_some()
 }
 
-/// Lifts the block at the start of `code`, which lies at `address`, for a wave that enters it in `mode`.
+/// Lifts the block at the start of `code`, which lies at `address`.
 ///
 /// An instruction that cannot run becomes the block's last, with [`Exit::Stop`].
-pub fn lift_block(environment: &Environment, mode: Mode, address: u64, code: &[u8]) -> Block {
+pub fn lift_block(environment: &Environment, known: Precondition, address: u64, code: &[u8]) -> Block {
     let mut known_stop = None;
     loop {
-        match try_lift(environment, mode, address, code, known_stop) {
+        match try_lift(environment, known, address, code, known_stop) {
             Ok(block) => return block,
             // Start again, so that nothing of the refused instruction stays.
             Err(stop) => known_stop = Some(stop),
@@ -52,12 +59,12 @@ type Refusal = (u64, Stop);
 
 fn try_lift(
     environment: &Environment,
-    mode: Mode,
+    known: Precondition,
     start: u64,
     code: &[u8],
     known_stop: Option<Refusal>,
 ) -> Result<Block, Refusal> {
-    let ir = Ir::new(Builder::new(environment.wave, mode), mode);
+    let ir = Ir::new(Builder::new(environment.wave, known), known.mode);
     let (mut address, mut count) = (start, 0);
     let exit = loop {
         let bytes = &code[(address - start) as usize..];

@@ -42,8 +42,10 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
                 Some(origin) => {
                     match places::<S, BYTES>(&mut context.memory, step.key(), origin, &mut offsets, lanes) {
                         Some(places) => {
-                            if origin != Origin::Lds {
-                                places.prefetch_next::<S>();
+                            if let Origin::Global(base) = origin {
+                                let address = (base as u32).wrapping_add(first_offset);
+                                places
+                                    .prefetch::<S>(context.strides.observe(2 * step.key() + strip, address));
                             }
                             results.write(&places.load::<S>());
                             true
@@ -189,14 +191,14 @@ fn store_rows<S: Simd, const BYTES: usize>(
     data: &[&Strip; 4],
 ) -> bool {
     let Some(offset) = row_offset::<S, BYTES>(offsets, lanes) else { return false };
-    let shift = 8 * (offset % 4);
+    let (shift, is_active) = (8 * (offset % 4), Strip::from_mask(lanes));
     for (dword, data) in data[..BYTES.div_ceil(4)].iter().enumerate() {
         let Some(row) = scratch.row((strip * STRIP) as u32, (offset & !3) + 4 * dword as u32) else {
             return false;
         };
         let row = row.as_chunks_mut().0;
         for lane in 0..STRIP {
-            let written = if lanes & Strip::BITS[lane] == 0 { 0 } else { low_bytes(BYTES) << shift };
+            let written = is_active[lane] & low_bytes(BYTES) << shift;
             row[lane] =
                 (u32::from_le_bytes(row[lane]) & !written | data[lane] << shift & written).to_le_bytes();
         }

@@ -1,4 +1,6 @@
 // A kernel that never ends. The host says when it has started.
+#include <csignal>
+
 #include "harness.h"
 
 __global__ void endless(volatile int* started) {
@@ -6,6 +8,8 @@ __global__ void endless(volatile int* started) {
 }
 
 int main() {
+  // A shell starts background jobs, and so perhaps the tests, with this signal ignored.
+  std::signal(SIGINT, SIG_DFL);
   int* started;
   must(hipHostMalloc(&started, sizeof(int), hipHostMallocCoherent), "allocate");
   *started = 0;

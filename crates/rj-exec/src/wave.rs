@@ -13,7 +13,9 @@ use crate::{Access, AddressSpace, FaultKind};
 /// How many simple steps a wave may run while others in its workgroup wait: some tens of microseconds.
 const TURN: i64 = 16 * 1024;
 
+/// Aligned so that its writes never share a cache line with code that other threads read.
 #[derive(Default)]
+#[repr(align(128))]
 pub struct Wave {
     pub pc: u64,
     pub registers: Registers,

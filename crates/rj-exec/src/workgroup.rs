@@ -21,7 +21,9 @@ pub enum Progress {
     OutOfTime,
 }
 
+/// Aligned for the same reason as a [`Wave`].
 #[derive(Default)]
+#[repr(align(128))]
 pub struct Workgroup {
     id: [u32; 3],
     /// There may be more than are in use, left from an earlier workgroup.

@@ -8,8 +8,8 @@ use anyhow::Result;
 use super::runner::{Measurement, Runner, measure};
 use super::table::Table;
 
-/// A shared host's speed drifts between runs, so runs that are compared take turns, and the best counts.
-const THREAD_ROUNDS: usize = 10;
+/// A shared host's speed drifts between runs, so each round compares neighbours, and the median counts.
+const THREAD_ROUNDS: usize = 9;
 
 pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
     let title = "One thread against the host's own loop (goal: a geometric mean of 25 or less)";
@@ -48,13 +48,14 @@ pub fn threads(runner: &Runner, kernels: &[&str]) -> Result<()> {
         let cells = runner.cells(|target| {
             let start = |threads| Measurement::start(&mut runner.command(&program, target, Some(threads)));
             let rate = |run: Measurement| anyhow::Ok(1.0 / run.finish()?.get("device_s")?);
-            let (mut alone, mut threaded, mut together) = (0f64, 0f64, 0f64);
+            let mut rounds = Vec::new();
             for _ in 0..THREAD_ROUNDS {
-                alone = alone.max(rate(start(1)?)?);
-                threaded = threaded.max(rate(start(2)?)?);
+                let (alone, threaded) = (rate(start(1)?)?, rate(start(2)?)?);
                 let (first, second) = (start(1)?, start(1)?);
-                together = together.max(rate(first)? + rate(second)?);
+                rounds.push((alone, threaded, rate(first)? + rate(second)?));
             }
+            rounds.sort_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)));
+            let (alone, threaded, together) = rounds[THREAD_ROUNDS / 2];
             let speed_up = |rate: f64| format!("{:.2}", rate / alone);
             Ok([format!("{:.0}%", 100.0 * threaded / together), speed_up(threaded), speed_up(together)])
         })?;

@@ -6,7 +6,7 @@ use super::{Program, Suite, packaged_tests};
 use crate::conformance::{install, work_dir};
 
 pub const SUITE: Suite =
-    Suite { admits, sample: 12, quick_sample: 4, ..Suite::new("rocFFT", &["gfx1201", "gfx942"], programs) };
+    Suite { admits, sample: 50, quick_sample: 4, ..Suite::new("rocFFT", &["gfx1201", "gfx942"], programs) };
 
 const MOST_POINTS: u64 = 1 << 18;
 

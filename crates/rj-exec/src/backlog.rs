@@ -66,6 +66,11 @@ impl Backlog {
         self.parked.len()
     }
 
+    /// How many workgroups have finished, or have been abandoned.
+    pub fn finished(&self) -> u64 {
+        self.outside.start - self.resident
+    }
+
     pub fn retire(&mut self, count: u64) {
         self.resident -= count;
         if count > 0 {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use crate::lower::lower;
 use crate::memory::{Global, RegionCache};
 use crate::program::Program;
-use crate::{Access, AddressSpace, FaultKind, VectorUnit};
+use crate::{Access, AddressSpace, FaultKind, Options, VectorUnit};
 
 /// More than the longest block.
 const FETCH_BYTES: usize = 4096;
@@ -18,7 +18,7 @@ const FETCH_BYTES: usize = 4096;
 /// The translated code of one address space.
 pub struct CodeCache {
     target: Target,
-    unit: VectorUnit,
+    options: Options,
     /// By the address of their descriptor, each with the epoch in which it last matched memory.
     kernels: Mutex<FxHashMap<u64, (Arc<KernelCode>, u64)>>,
     epoch: AtomicU64,
@@ -26,11 +26,15 @@ pub struct CodeCache {
 
 impl CodeCache {
     pub fn new(target: Target) -> Self {
-        Self::with_vector_unit(target, VectorUnit::best())
+        Self::with_options(target, Options::default())
     }
 
     pub fn with_vector_unit(target: Target, unit: VectorUnit) -> Self {
-        Self { target, unit, kernels: Mutex::default(), epoch: AtomicU64::new(0) }
+        Self::with_options(target, Options { unit, ..Options::default() })
+    }
+
+    pub fn with_options(target: Target, options: Options) -> Self {
+        Self { target, options, kernels: Mutex::default(), epoch: AtomicU64::new(0) }
     }
 
     /// Says that code may have been overwritten or unmapped. Unchanged kernels keep their translation.
@@ -60,7 +64,7 @@ impl CodeCache {
             _ => Arc::new(KernelCode {
                 id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
                 environment,
-                unit: self.unit,
+                options: self.options.clone(),
                 blocks: RwLock::default(),
             }),
         };
@@ -74,7 +78,7 @@ pub(crate) struct KernelCode {
     /// Unique in the process.
     id: u32,
     pub environment: Environment,
-    unit: VectorUnit,
+    pub options: Options,
     blocks: RwLock<FxHashMap<(u64, Precondition), Arc<Translation>>>,
 }
 
@@ -125,7 +129,7 @@ impl KernelCode {
         let code = fetch(space, address, FETCH_BYTES)?;
         let block = rj_lane::lift_block(&self.environment, known, address, &code);
         let source = code[..(block.end - address) as usize].into();
-        let program = lower(block, &self.environment, self.unit);
+        let program = lower(block, &self.environment, self.options.unit);
         let translation = Arc::new(Translation { address, context: (self.id, known), program, source });
         let mut blocks = self.blocks.write().unwrap_or_else(PoisonError::into_inner);
         Ok(blocks.entry((address, known)).or_insert(translation).clone())

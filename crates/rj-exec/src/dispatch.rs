@@ -109,6 +109,10 @@ impl Dispatch {
         count(self.entry.workgroups())
     }
 
+    pub fn finished_workgroups(&self) -> u64 {
+        self.backlog().finished()
+    }
+
     /// Abandons the work that is left. The dispatch finishes, with `Ok`, as soon as running slices end.
     pub fn cancel(&self) {
         self.abandoned.store(true, Ordering::Relaxed);

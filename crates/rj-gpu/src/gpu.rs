@@ -64,7 +64,8 @@ impl Gpu {
     }
 
     fn build(pool: &Pool, target: Target, resident_waves: u32, driver: Option<Arc<dyn Driver>>) -> Self {
-        let memory = Arc::new(Memory::new(pool.gate().clone(), CodeCache::new(target), driver));
+        let code = CodeCache::with_options(target, pool.options().clone());
+        let memory = Arc::new(Memory::new(pool.gate().clone(), code, driver));
         Self(Arc::new(Parts { target, resident_waves, pool: pool.clone(), memory, heap: Mutex::default() }))
     }
 

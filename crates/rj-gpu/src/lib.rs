@@ -21,6 +21,7 @@ mod memory;
 mod pool;
 mod queue;
 mod report;
+mod settings;
 mod startup;
 mod task;
 mod thread_state;

@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use rj_exec::Worker;
+use rj_exec::{Options, Worker};
 
 use crate::gate::{Gate, lock};
 use crate::queue::Processor;
@@ -33,6 +33,7 @@ struct Handle(Arc<Shared>);
 
 struct Shared {
     threads: usize,
+    options: Options,
     gate: Arc<Gate>,
     state: Mutex<State>,
     wake: Condvar,
@@ -91,9 +92,15 @@ pub(crate) fn abandon_slice(host: u64) -> bool {
 impl Pool {
     /// `None` stands for one thread for each core.
     pub fn new(threads: Option<usize>) -> Self {
+        Self::with_options(threads, Options::default())
+    }
+
+    /// A pool whose devices run their waves as `options` says.
+    pub fn with_options(threads: Option<usize>, options: Options) -> Self {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         Self(Arc::new(Handle(Arc::new(Shared {
             threads: threads.unwrap_or_else(cores).max(1),
+            options,
             gate: Arc::default(),
             state: Mutex::default(),
             wake: Condvar::new(),
@@ -107,6 +114,10 @@ impl Pool {
 
     fn shared(&self) -> &Arc<Shared> {
         &self.0.0
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.shared().options
     }
 
     pub(crate) fn gate(&self) -> &Arc<Gate> {

@@ -81,7 +81,7 @@ impl Kfd {
     pub unsafe fn new(config: &Config) -> Self {
         // SAFETY: the caller's promise.
         let caller = unsafe { Caller::this_process() };
-        let pool = Pool::new(config.threads);
+        let pool = Pool::for_config(config);
         let code_objects = code_objects::CodeObjects::new(caller);
         let listener = Arc::new(Listener { events: Default::default(), code_objects, faulted: false.into() });
         let card = |device: Device| Card {

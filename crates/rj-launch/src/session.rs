@@ -74,7 +74,7 @@ impl fmt::Display for LoadedKernel {
 
 impl Session {
     pub fn new(config: &Config) -> Result<Self> {
-        let gpu = Gpu::new(&Pool::new(config.threads), config.device.target, config.device.resident_waves());
+        let gpu = Gpu::new(&Pool::for_config(config), config.device.target, config.device.resident_waves());
         let queue = gpu.allocate(PAGE, DATA).or(Err(Error::OutOfMemory(PAGE)))?;
         let apertures = [rj_exec::LDS_APERTURE, rj_exec::SCRATCH_APERTURE].map(|base| (base >> 32) as u32);
         gpu.memory().write(queue + QUEUE_APERTURES, &apertures)?;

@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod launcher;
+mod settings;
 pub mod tools;
 
 use std::io::Write;

@@ -15,8 +15,10 @@ use std::process::Command;
 
 use anyhow::{Result, bail};
 use clap::value_parser;
-use rj_config::{Config, MAX_GPUS, MAX_THREADS, handoff};
+use rj_config::{Config, MAX_GPUS, handoff};
 use rj_isa::Target;
+
+use crate::settings::Settings;
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -32,9 +34,8 @@ pub struct Options {
     /// Simulate N copies of the device
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_GPUS)))]
     gpus: Option<u32>,
-    /// Run kernels on N worker threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_THREADS)))]
-    threads: Option<u32>,
+    #[command(flatten)]
+    settings: Settings,
     /// Print the folder that holds librocjitsu.so
     #[arg(long, conflicts_with = "command_line")]
     print_lib_dir: bool,
@@ -64,12 +65,13 @@ pub fn run(options: Options) -> Result<()> {
     let library = library::find()?;
     let mut config = target::resolve(&path, chosen)?;
     config.num_gpus = options.gpus.unwrap_or(config.num_gpus);
+    options.settings.apply(&mut config)?;
 
     let mut command = Command::new(&path);
     command.arg0(name).args(arguments);
     command.env("LD_PRELOAD", library::preload_list(&library)?);
     command.env(handoff::CONFIG_JSON, config.to_json());
-    match options.threads {
+    match options.settings.threads {
         Some(threads) => _ = command.env(handoff::THREADS, threads.to_string()),
         None => _ = handoff::threads(&|name| std::env::var_os(name))?,
     }

@@ -10,6 +10,7 @@ use rj_launch::{Argument, Call, Geometry, Session, parse_arguments};
 
 use super::input::open;
 use super::output::{Draft, is_same_file};
+use crate::settings::Settings;
 
 const HELP: &str = "\
 Arguments, one for each of the kernel's parameters:
@@ -53,9 +54,8 @@ pub(crate) struct Options {
     /// Stack for each work-item, if the kernel recurses or calls through pointers
     #[arg(long, value_name = "BYTES", default_value_t = Geometry::STACK_BYTES)]
     stack: u32,
-    /// Worker threads [default: one for each core]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(rj_config::MAX_THREADS)))]
-    threads: Option<u32>,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 fn sides(text: &str) -> Result<[u32; 3], &'static str> {
@@ -82,8 +82,9 @@ pub(crate) fn run(options: Options) -> Result<()> {
         ensure!(!is_same_file(path, &options.file), "a result would overwrite {}", name());
     }
 
-    let threads = options.threads.map(|threads| threads as usize);
-    let session = Session::new(&Config { threads, ..Config::for_target(target) })?;
+    let mut config = Config::for_target(target);
+    options.settings.apply(&mut config)?;
+    let session = Session::new(&config)?;
     let kernels = session.load(&entry.bytes).with_context(name)?;
     let kernel =
         kernels.iter().find(|kernel| kernel.name == symbol).context("only a loader runs that kernel")?;

@@ -10,6 +10,7 @@ const LAYERS: &[&str] = &[
     "rj-code",
     "rj-listing",
     "rj-lane",
+    "rj-analysis",
     "rj-exec",
     "rj-config",
     "rj-gpu",

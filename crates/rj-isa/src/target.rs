@@ -87,6 +87,10 @@ pub enum Feature {
     GlobalScratch,
     /// DPP has `row_newbcast`.
     DppNewBroadcast,
+    /// Loads, stores and cache operations say in two bits among which waves they are coherent.
+    ScopeBits,
+    /// Copies to and from LDS have wait counters of their own.
+    AsyncCounters,
 }
 
 struct Row {
@@ -123,6 +127,7 @@ const fn row(target: Target) -> Row {
         ArchitectedScratch,
         FnuzFp8,
         DppNewBroadcast,
+        ScopeBits,
     ];
     const CDNA4: &[Feature] = &[
         Wave64,
@@ -132,11 +137,12 @@ const fn row(target: Target) -> Row {
         KernargPreload,
         ArchitectedScratch,
         DppNewBroadcast,
+        ScopeBits,
     ];
     const RDNA1: &[Feature] = &[Wave32, Wave64, Images];
     const RDNA3: &[Feature] = &[Wave32, Wave64, Images, PackedWorkItemIds, ArchitectedScratch];
     const RDNA4: &[Feature] =
-        &[Wave32, Wave64, Images, PackedWorkItemIds, ArchitectedScratch, ArchitectedWorkgroupIds];
+        &[Wave32, Wave64, Images, PackedWorkItemIds, ArchitectedScratch, ArchitectedWorkgroupIds, ScopeBits];
     const CDNA5: &[Feature] = &[
         Wave32,
         PackedWorkItemIds,
@@ -149,6 +155,8 @@ const fn row(target: Target) -> Row {
         Literal64,
         GlobalScratch,
         SignedLaneOffsets,
+        ScopeBits,
+        AsyncCounters,
     ];
     let (name, generation, version, elf_machine, lds_kib, vgpr_granule, features) = match target {
         Target::Gfx908 => ("gfx908", Gfx9, 90008, 0x30, 64, 4, CDNA1),

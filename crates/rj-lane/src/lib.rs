@@ -15,7 +15,7 @@ pub mod tensor;
 pub mod texel;
 mod typed;
 
-pub use lift::{Environment, Precondition, is_lifted, lift_block};
+pub use lift::{Dpp, Environment, Precondition, Touch, Trace, is_lifted, lift_block, register_of, trace};
 pub use mode::Mode;
 
 /// The flat addresses from here to 4 GiB above reach the workgroup's LDS.

@@ -22,6 +22,10 @@ impl Mode {
     /// How many entries the stack of the fork and join instructions has.
     pub(crate) const FORK_DEPTH: u32 = 7 << 29;
 
+    /// The bits that decide which registers an instruction touches.
+    pub const ADDRESSING: u32 =
+        Self::VGPR_BANKS | Self::GPR_INDEXING | Self::SKIPS_VECTORS | Self::FORK_DEPTH;
+
     pub(crate) fn rounding(self, precision: Precision) -> Rounding {
         Rounding::from_bits(self.0 >> precision as u32)
     }

@@ -102,6 +102,11 @@ impl Builder {
         self.intern(Op::Pure(op), args, op.output(), uniform)
     }
 
+    /// A copy of a 32-bit value that is neither shared nor simplified.
+    pub fn opaque(&mut self, value: Value) -> Value {
+        self.push(Op::Pure(PureOp::Copy), &[value], Type::B32, self.node(value).uniform)
+    }
+
     pub fn pack(&mut self, low: Value, high: Value) -> Value {
         let (low_node, high_node) = (self.node(low), self.node(high));
         match (&low_node.op, &high_node.op) {
@@ -251,6 +256,10 @@ impl Builder {
             self.written.get(&register).and_then(|contents| contents.inactive)
         };
         self.written.insert(register, Contents { active: value, inactive });
+    }
+
+    pub fn into_nodes(self) -> Vec<Node> {
+        self.nodes
     }
 
     pub fn finish(mut self, exit: Exit, end: u64) -> Block {

@@ -1,6 +1,6 @@
 //! Data-parallel primitives: an instruction's first source comes from another lane.
 
-use rj_isa::{Field, Role};
+use rj_isa::{Field, Instruction, Role};
 
 use super::lifter::Lifter;
 use crate::ir::Lanes;
@@ -29,6 +29,62 @@ fn source_lane(control: u32, lane: u32) -> Option<Option<u32>> {
     })
 }
 
+/// The lanes that an instruction with DPP reads and writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Dpp {
+    control: u32,
+    /// Those of DPP8, which has no control and no masks.
+    selectors: Option<u32>,
+    rows: u8,
+    banks: u8,
+    /// A lane with no source reads zero, instead of being left alone.
+    fills: bool,
+    fetches_inactive: bool,
+}
+
+impl Dpp {
+    pub fn of(instruction: &Instruction) -> Option<Self> {
+        let field = |field| instruction.field(field).map(|value| value as u32);
+        let selectors = field(Field::Dpp8);
+        Some(Self {
+            control: field(Field::DppCtrl).or(selectors.map(|_| 0))?,
+            selectors,
+            rows: field(Field::RowMask).unwrap_or(15) as u8,
+            banks: field(Field::BankMask).unwrap_or(15) as u8,
+            fills: selectors.is_some() || field(Field::BoundCtrl) == Some(1),
+            fetches_inactive: field(Field::FetchInactive).is_some_and(|bits| bits & 1 != 0),
+        })
+    }
+
+    fn source(&self, lane: u32) -> Option<u32> {
+        match self.selectors {
+            Some(selectors) => Some(lane & !7 | selectors >> (3 * (lane & 7)) & 7),
+            None => source_lane(self.control, lane).flatten(),
+        }
+    }
+
+    fn is_unmasked(&self, lane: u32) -> bool {
+        (self.rows >> (lane / 16)) & (self.banks >> (lane / 4 % 4)) & 1 != 0
+    }
+
+    /// Whether an active lane can be left unwritten.
+    pub fn can_disable(&self) -> bool {
+        !self.fills || self.rows & self.banks != 15
+    }
+
+    /// Under an EXEC mask: the lanes of the first source that are read, and the lanes that are written.
+    pub fn lanes(&self, exec: u64) -> (u64, u64) {
+        let is_active = |lane: u32| exec >> lane & 1 != 0;
+        let (mut read, mut written) = (0, 0);
+        for lane in (0..64).filter(|&lane| is_active(lane) && self.is_unmasked(lane)) {
+            let source = self.source(lane).filter(|&source| self.fetches_inactive || is_active(source));
+            read |= source.map_or(0, |source| 1 << source);
+            written |= u64::from(self.fills || source.is_some()) << lane;
+        }
+        (read, written)
+    }
+}
+
 impl<'a> Lifter<'a> {
     pub fn has_dpp(&self) -> bool {
         [Field::DppCtrl, Field::Dpp8].into_iter().any(|field| self.instruction.field(field).is_some())
@@ -40,10 +96,8 @@ impl<'a> Lifter<'a> {
         if source_lane(control, 0).is_none() {
             self.refuse(&format!("the reserved DPP control {control:#x}"));
         }
-        let source = |lane: u32| match self.instruction.field(Field::Dpp8) {
-            Some(selectors) => Some(lane & !7 | selectors as u32 >> (3 * (lane & 7)) & 7),
-            None => source_lane(control, lane).flatten(),
-        };
+        let dpp = Dpp::of(&self.instruction);
+        let source = |lane: u32| dpp?.source(lane);
         (
             self.ir.lanes(|lane| source(lane).unwrap_or(lane)),
             self.ir.lanes_where(|lane| source(lane).is_some()),
@@ -78,16 +132,13 @@ impl<'a> Lifter<'a> {
 
     /// The lanes that DPP lets write their result, if it can stop any.
     pub fn dpp_enabled(&self) -> Option<Val<'a>> {
-        self.instruction.field(Field::DppCtrl)?;
-        let picked = |field, bit: u32| self.flag(field, bit as usize);
-        let unmasked = self
-            .ir
-            .lanes_where(|lane| picked(Field::RowMask, lane / 16) && picked(Field::BankMask, lane / 4 % 4));
-        if self.flag(Field::BoundCtrl, 0) {
+        let dpp = Dpp::of(&self.instruction).filter(|dpp| dpp.selectors.is_none())?;
+        let unmasked = self.ir.lanes_where(|lane| dpp.is_unmasked(lane));
+        if dpp.fills {
             return Some(unmasked);
         }
         let (lane, in_range) = self.dpp_sources();
         let readable = unmasked & in_range;
-        Some(if self.flag(Field::FetchInactive, 0) { readable } else { readable & self.is_active(lane) })
+        Some(if dpp.fetches_inactive { readable } else { readable & self.is_active(lane) })
     }
 }

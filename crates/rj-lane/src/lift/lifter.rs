@@ -8,6 +8,7 @@ use rj_isa::{
 };
 
 use super::Environment;
+use super::trace::{Log, Touch};
 use crate::ir::{Exit, Helper, Lanes, Register, Scalar};
 use crate::typed::{Ir, Num, Val};
 use crate::{LANE_SCRATCH_APERTURE, LDS_APERTURE, Mode, SCRATCH_APERTURE};
@@ -15,6 +16,7 @@ use crate::{LANE_SCRATCH_APERTURE, LDS_APERTURE, Mode, SCRATCH_APERTURE};
 /// A register write, held back until the instruction has read all that it needs.
 struct PendingWrite<'a> {
     register: Register,
+    role: Option<Role>,
     value: Val<'a>,
     lanes: Lanes,
     /// Added to the register's number.
@@ -31,6 +33,7 @@ pub(super) struct Lifter<'a> {
     read_lanes: Cell<Lanes>,
     writes: RefCell<Vec<PendingWrite<'a>>>,
     outcome: RefCell<Result<Option<Exit>, String>>,
+    log: Option<&'a Log>,
 }
 
 /// Whether `s_set_gpr_idx_on` applies to this instruction.
@@ -44,7 +47,13 @@ pub(super) fn uses_gpr_indexing(instruction: &Instruction, mode: Mode) -> bool {
 }
 
 impl<'a> Lifter<'a> {
-    pub fn new(ir: &'a Ir, environment: &'a Environment, instruction: Instruction, next: u64) -> Self {
+    pub fn new(
+        ir: &'a Ir,
+        environment: &'a Environment,
+        instruction: Instruction,
+        next: u64,
+        log: Option<&'a Log>,
+    ) -> Self {
         Self {
             ir,
             environment,
@@ -53,13 +62,18 @@ impl<'a> Lifter<'a> {
             read_lanes: Cell::new(Lanes::Active),
             writes: RefCell::default(),
             outcome: RefCell::new(Ok(None)),
+            log,
         }
     }
 
     /// Makes the instruction's writes, and says how it leaves the block, or what it needs that we lack.
     pub fn commit(self) -> Result<Option<Exit>, String> {
         let mut builder = self.ir.builder();
-        for PendingWrite { register, value, lanes, index } in self.writes.into_inner() {
+        for PendingWrite { register, role, value, lanes, index } in self.writes.into_inner() {
+            if let Some(log) = self.log {
+                let index = index.map(|index| index.id);
+                log.writes.borrow_mut().push(Touch { register, role, lanes, value: value.id, index });
+            }
             match index {
                 Some(index) => _ = builder.helper(Helper::WriteIndexed(register), &[index.id, value.id], 0),
                 None => builder.write(register, value.id, lanes),
@@ -118,12 +132,18 @@ impl<'a> Lifter<'a> {
 
     pub fn scalar(&self, register: Scalar) -> Val<'a> {
         let ty = if register == Scalar::SCC { Num::Bool } else { Num::U32 };
-        self.ir.build(ty, |builder| builder.read(register.into(), Lanes::All))
+        let value = self.ir.build(ty, |builder| builder.read(register.into(), Lanes::All));
+        if let Some(log) = self.log {
+            let (register, lanes) = (register.into(), Lanes::All);
+            log.reads.borrow_mut().push(Touch { register, role: None, lanes, value: value.id, index: None });
+        }
+        value
     }
 
     pub fn set_scalar(&self, register: Scalar, value: Val<'a>) {
         self.writes.borrow_mut().push(PendingWrite {
             register: register.into(),
+            role: None,
             value,
             lanes: Lanes::All,
             index: None,
@@ -216,10 +236,23 @@ impl<'a> Lifter<'a> {
             _ if dword < 2 => return self.constant(role, Num::U32).split()[dword as usize],
             _ => return self.ir.u32(0),
         };
-        match self.gpr_index(role, register) {
+        self.read(role, register, lanes, self.gpr_index(role, register))
+    }
+
+    /// The register `index` places after one of an operand's.
+    pub fn read(&self, role: Role, register: Register, lanes: Lanes, index: Option<Val<'a>>) -> Val<'a> {
+        let value = match index {
             Some(index) => self.helper(Helper::ReadIndexed(register), &[index], 1)[0],
             None => self.ir.build(Num::U32, |builder| builder.read(register, lanes)),
-        }
+        };
+        let Some(log) = self.log else { return value };
+        let (value, index) = (self.opaque(value), index.map(|index| index.id));
+        log.reads.borrow_mut().push(Touch { register, role: Some(role), lanes, value: value.id, index });
+        value
+    }
+
+    fn opaque(&self, dword: Val<'a>) -> Val<'a> {
+        self.ir.build(Num::U32, |builder| builder.opaque(dword.id))
     }
 
     pub fn dword(&self, role: Role, dword: u32) -> Val<'a> {
@@ -286,7 +319,13 @@ impl<'a> Lifter<'a> {
             },
             Some(_) => 0,
         };
-        self.ir.bits(Num::U64, bits)
+        let value = self.ir.bits(Num::U64, bits);
+        if self.log.is_none() || super::is_scalar(self.instruction.format()) {
+            return value;
+        }
+        // A constant mask or shift does not make an instruction read less of its other operands.
+        let [low, high] = value.split().map(|dword| self.opaque(dword));
+        low.join(high, Num::U64)
     }
 
     /// An operand that is a lane mask, as a condition for the active lanes.
@@ -308,7 +347,7 @@ impl<'a> Lifter<'a> {
                 return;
             }
             let index = self.gpr_index(role, register);
-            self.writes.borrow_mut().push(PendingWrite { register, value, lanes, index });
+            self.writes.borrow_mut().push(PendingWrite { register, role: Some(role), value, lanes, index });
         }
     }
 
@@ -322,6 +361,7 @@ impl<'a> Lifter<'a> {
         if let Some(register) = self.register(role, dword) {
             self.writes.borrow_mut().push(PendingWrite {
                 register,
+                role: Some(role),
                 value,
                 lanes: Lanes::Active,
                 index: Some(index),

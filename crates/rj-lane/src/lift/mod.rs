@@ -6,13 +6,16 @@ mod lifter;
 mod modifiers;
 mod rules;
 mod table;
+mod trace;
 
 use rj_isa::{DecodeError, Format, Generation, Instruction, Target, WaveSize};
 
 use crate::Mode;
 use crate::ir::{Block, Builder, Exit, Stop};
 use crate::typed::Ir;
+pub use dpp::Dpp;
 use lifter::Lifter;
+pub use trace::{Touch, Trace, register_of, trace};
 
 /// Long enough for an unrolled loop's body to pay off, short enough to lift in microseconds.
 const MAX_INSTRUCTIONS: usize = 256;
@@ -97,7 +100,7 @@ fn try_lift(
             continue;
         }
         ir.mode.set(effective_mode(environment.target, mode));
-        match lift_instruction(&ir, environment, instruction, address) {
+        match lift_instruction(&ir, environment, instruction, address, None) {
             Ok(Some(exit)) => break exit,
             Ok(None) if alone => break Exit::Jump(address),
             Ok(None) => {}
@@ -113,10 +116,11 @@ fn lift_instruction(
     environment: &Environment,
     instruction: Instruction,
     next: u64,
+    log: Option<&trace::Log>,
 ) -> Result<Option<Exit>, String> {
     let halves = instruction.dual().map_or_else(|| vec![instruction], Vec::from);
     let lifters: Vec<Lifter> =
-        halves.into_iter().map(|half| Lifter::new(ir, environment, half, next)).collect();
+        halves.into_iter().map(|half| Lifter::new(ir, environment, half, next, log)).collect();
     // Read all sources first: each half of a dual-issue pair may overwrite the other's input.
     for lifter in &lifters {
         let name = lifter.name();

@@ -2,7 +2,7 @@
 
 use rj_isa::{Field, Role};
 
-use crate::ir::{Helper, Scalar};
+use crate::ir::{Lanes, Scalar};
 use crate::lift::alu::mnemonic_types;
 use crate::lift::lifter::Lifter;
 use crate::lift::table::Table;
@@ -64,7 +64,7 @@ fn separate_indices<'a>(l: &Lifter<'a>) -> [Val<'a>; 2] {
 
 fn read_indexed<'a>(l: &Lifter<'a>, role: Role, dword: u32, index: Val<'a>) -> Val<'a> {
     match l.register(role, dword) {
-        Some(register) => l.helper(Helper::ReadIndexed(register), &[index], 1)[0],
+        Some(register) => l.read(role, register, Lanes::Active, Some(index)),
         None => l.refuse("an indexed operand that is no register"),
     }
 }

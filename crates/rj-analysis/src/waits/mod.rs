@@ -1,0 +1,14 @@
+//! Wait counters: which of them an instruction raises, and what a wait on them proves.
+//!
+//! A counter holds the number of unfinished operations. A wait for it to fall to `n` proves an operation
+//! finished if `n` is zero, or if `n` later ones have entered the same [`Queue`].
+
+mod counter;
+mod counts;
+mod in_flight;
+mod wait;
+
+pub use counter::Counter;
+pub use counts::{Count, Counts, Queue};
+pub use in_flight::InFlight;
+pub use wait::Wait;

@@ -79,12 +79,16 @@ pub struct HostTable {
     /// The plugin's index in [`Block::states`].
     pub slot: u32,
     pub state: State,
+    /// The instance is the launcher's, made before the program starts and then destroyed. This is the time to
+    /// empty output files, which the program's processes then add to.
+    pub is_trial: bool,
     /// Writes to the plugin's sinks, in one piece.
     pub write: unsafe extern "C" fn(host: &HostTable, text: *const u8, bytes: usize),
     /// Says that the plugin has found something, for `--error-exitcode`.
     pub found: extern "C" fn(host: &HostTable),
     /// Copies global memory as it is now. Gives false if some of it is not mapped.
-    pub read: unsafe extern "C" fn(host: &HostTable, device: u32, address: u64, to: *mut u8, bytes: usize) -> bool,
+    pub read:
+        unsafe extern "C" fn(host: &HostTable, device: u32, address: u64, to: *mut u8, bytes: usize) -> bool,
     pub instruction: extern "C" fn(host: &HostTable, id: u32) -> Option<&'static Instruction>,
     pub locate: extern "C" fn(host: &HostTable, instruction: &Instruction) -> &'static SourceLocation,
     /// Calls `each` for every read, then for every write, with the register and lanes that it really reached.
@@ -107,9 +111,9 @@ pub struct Hooks {
     pub size: u32,
     pub revision: u32,
     pub state: State,
-    /// Checks the arguments and sets `wants`. Gives null, or why the plugin cannot run. The launcher also
-    /// calls it on an instance that it then destroys.
-    pub configure: Option<unsafe extern "C" fn(State, &'static HostTable, wants: &mut Wants) -> Text<'static>>,
+    /// Checks the arguments and sets `wants`. Gives null, or why the plugin cannot run.
+    pub configure:
+        Option<unsafe extern "C" fn(State, &'static HostTable, wants: &mut Wants) -> Text<'static>>,
     /// Before all the following.
     pub init: Option<unsafe extern "C" fn(State)>,
     /// After all the following, when the process ends in whatever way.

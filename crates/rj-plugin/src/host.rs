@@ -7,6 +7,11 @@ use crate::{HostTable, Instruction, OperandsEvent, RegisterAccess, SourceLocatio
 pub struct Host(pub(crate) &'static HostTable);
 
 impl Host {
+    /// See [`HostTable::is_trial`].
+    pub fn is_trial(self) -> bool {
+        self.0.is_trial
+    }
+
     /// Writes to the plugin's sinks, in one piece.
     pub fn write(self, text: &str) {
         // SAFETY: the pointer and the length are those of one string.
@@ -34,7 +39,11 @@ impl Host {
 
     /// Calls `each` with every read and `false`, then with every write and `true`. The registers and
     /// lanes are those that the instruction really reached.
-    pub fn exact_registers<F: FnMut(&RegisterAccess, bool)>(self, operands: Stored<OperandsEvent>, mut each: F) {
+    pub fn exact_registers<F: FnMut(&RegisterAccess, bool)>(
+        self,
+        operands: Stored<OperandsEvent>,
+        mut each: F,
+    ) {
         unsafe extern "C" fn call<F: FnMut(&RegisterAccess, bool)>(
             each: State,
             access: &RegisterAccess,
@@ -44,6 +53,8 @@ impl Host {
             unsafe { (*each.0.cast::<F>())(access, is_write) }
         }
         // SAFETY: the event is in a batch, and `call` suits the state.
-        unsafe { (self.0.exact_registers)(self.0, operands.as_ptr(), call::<F>, State((&raw mut each).cast())) }
+        unsafe {
+            (self.0.exact_registers)(self.0, operands.as_ptr(), call::<F>, State((&raw mut each).cast()))
+        }
     }
 }

@@ -104,7 +104,9 @@ macro_rules! define_plugin {
             }
 
             #[unsafe(no_mangle)]
-            extern "C" fn rocjitsu_plugin_create(config: $crate::Text) -> Box<$crate::export::Instance<$plugin>> {
+            extern "C" fn rocjitsu_plugin_create(
+                config: $crate::Text,
+            ) -> Box<$crate::export::Instance<$plugin>> {
                 $crate::export::Instance::new(config.as_str())
             }
 

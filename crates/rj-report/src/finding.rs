@@ -1,7 +1,7 @@
 //! What a checker has found.
 
 use rj_plugin::{Dispatch, Instruction, Text};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// What makes findings the same: their kind and their instructions, in either order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -52,7 +52,16 @@ pub struct Finding {
 
 impl Finding {
     pub fn new(dispatch: u64, kernel: Text<'static>, symbol: Text<'static>, message: String) -> Self {
-        Self { dispatch, kernel, symbol, message, fields: vec![], trace: vec![], sites: vec![], notes: vec![] }
+        Self {
+            dispatch,
+            kernel,
+            symbol,
+            message,
+            fields: vec![],
+            trace: vec![],
+            sites: vec![],
+            notes: vec![],
+        }
     }
 
     pub fn in_dispatch(dispatch: &Dispatch, message: String) -> Self {
@@ -73,8 +82,4 @@ impl Finding {
         self.notes.push((label, text.into()));
         self
     }
-}
-
-pub(crate) fn object<V: Clone + Into<Value>>(pairs: &[(&'static str, V)]) -> Map<String, Value> {
-    pairs.iter().map(|(name, value)| ((*name).to_owned(), value.clone().into())).collect()
 }

@@ -6,6 +6,7 @@
 mod excerpt;
 mod files;
 mod finding;
+mod json;
 mod reporter;
 mod sarif;
 mod suppressions;

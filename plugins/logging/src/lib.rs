@@ -26,7 +26,8 @@ impl Plugin for Logging {
     }
 
     fn dispatch_begin(&self, dispatch: &Dispatch) -> Logged {
-        let Dispatch { id, entry_pc, workgroup_count, waves_per_workgroup, sgprs, vgprs, name, .. } = *dispatch;
+        let Dispatch { id, entry_pc, workgroup_count, waves_per_workgroup, sgprs, vgprs, name, .. } =
+            *dispatch;
         let [grid, workgroup] = [dispatch.grid, dispatch.workgroup].map(|[x, y, z]| format!("[{x},{y},{z}]"));
         let name = if name.as_str().is_empty() { String::new() } else { format!("  name={name}\n") };
         self.0.write(&format!(

@@ -24,7 +24,13 @@ macro_rules! records {
     )*};
 }
 
-records!(RunEvent = RUN, MemoryEvent = MEMORY, BarrierEvent = BARRIER, OperandsEvent = OPERANDS, EndEvent = END);
+records!(
+    RunEvent = RUN,
+    MemoryEvent = MEMORY,
+    BarrierEvent = BARRIER,
+    OperandsEvent = OPERANDS,
+    EndEvent = END
+);
 
 /// An event together with the dwords that follow it.
 #[derive(Clone, Copy)]

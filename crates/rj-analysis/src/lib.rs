@@ -1,9 +1,18 @@
 //! What AMDGPU instructions read, write and wait for.
 //!
 //! [`Effects`] describes one instruction. It is derived from the lifter, so it cannot disagree with what
-//! the simulator does. [`waits`] has each target's wait counters.
+//! the simulator does. [`waits`] has each target's wait counters. [`flow`] builds control-flow graphs, and
+//! [`liveness`] runs on them.
 
 pub mod effects;
+pub mod flow;
+pub mod liveness;
+mod op;
+pub mod pc_relative;
+mod register_set;
+pub mod sweep;
 pub mod waits;
 
 pub use effects::{Effects, EffectsCache};
+pub use op::{Addressing, FIRST_AGPR, Op, OpCache, Uses};
+pub use register_set::{RegisterList, RegisterSet};

@@ -10,6 +10,7 @@ mod error;
 mod mapped_file;
 mod metadata;
 mod names;
+mod origins;
 mod source;
 mod target_id;
 
@@ -23,6 +24,7 @@ pub use error::{Error, Result};
 pub use mapped_file::MappedFile;
 pub use metadata::{Argument, KernelMetadata, Metadata};
 pub use names::{demangle, is_called};
+pub use origins::Origin;
 pub use rmpv::Value as MetadataValue;
 pub use source::{CodeLocation, SourceFrame, SourceLines};
 pub use target_id::TargetId;

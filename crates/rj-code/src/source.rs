@@ -4,6 +4,7 @@ use std::fmt;
 
 use addr2line::gimli::{Dwarf, EndianSlice, LittleEndian};
 
+use crate::origins::Origins;
 use crate::{CodeObject, SymbolKind, demangle};
 
 /// One level of source code.
@@ -38,13 +39,18 @@ pub struct CodeLocation {
 }
 
 /// A code object's DWARF, indexed for many look-ups.
-pub struct SourceLines<'a>(addr2line::Context<EndianSlice<'a, LittleEndian>>);
+pub struct SourceLines<'a> {
+    context: addr2line::Context<EndianSlice<'a, LittleEndian>>,
+    origins: Origins<'a>,
+}
 
 impl SourceLines<'_> {
     /// The source line of `address`, then each call that it was inlined into.
     pub fn frames(&self, address: u64) -> Vec<SourceFrame> {
         let mut frames = Vec::new();
-        let Ok(mut found) = self.0.find_frames(address).skip_all_loads() else { return frames };
+        let Ok(mut found) = self.context.find_frames(self.origins.of(address)).skip_all_loads() else {
+            return frames;
+        };
         while let Ok(Some(frame)) = found.next() {
             let Some(addr2line::Location { file: Some(file), line, column }) = frame.location else {
                 continue;
@@ -62,7 +68,13 @@ impl<'a> CodeObject<'a> {
     pub fn source_lines(&self) -> Option<SourceLines<'a>> {
         let section = |name| self.section(name).map_or(&[][..], |section| section.bytes);
         let dwarf = Dwarf::load(|id| Ok::<_, ()>(EndianSlice::new(section(id.name()), LittleEndian))).ok()?;
-        addr2line::Context::from_dwarf(dwarf).ok().filter(|_| self.is_linked).map(SourceLines)
+        let context = addr2line::Context::from_dwarf(dwarf).ok().filter(|_| self.is_linked)?;
+        Some(SourceLines { context, origins: Origins::new(self) })
+    }
+
+    /// Where the instruction at `address` lay before any rewriting. Inserted code gives its site.
+    pub fn original_address(&self, address: u64) -> u64 {
+        Origins::new(self).of(address)
     }
 
     /// Describes `address`, which is a program counter less the address that the object was loaded at.

@@ -3,11 +3,12 @@
 use std::fmt::Write as _;
 use std::io::{self, Write};
 
+use rj_analysis::sweep::{Item, Stretch, StretchKind, stretches};
 use rj_code::{BundleEntry, CodeObject, SourceFrame, SourceLines, Symbol, TargetId, demangle};
 use rj_isa::Target;
 use serde::Serialize;
 
-use crate::sweep::{Item, Stretch, StretchKind, stretches};
+use crate::directive::as_data;
 use crate::{Error, Result, Selection};
 
 const COMMENT_COLUMN: usize = 60;
@@ -156,7 +157,7 @@ impl Listing<'_> {
             InstructionRecord {
                 address: item.address,
                 bytes,
-                text: item.instruction.as_ref().map_or_else(|| item.as_data(), ToString::to_string),
+                text: item.instruction.as_ref().map_or_else(|| as_data(&item), ToString::to_string),
                 branch_target: item.branch_target(),
                 source: self.source_line(item.address).map(|frame| frame.to_string()),
             }
@@ -197,7 +198,7 @@ fn push_item(text: &mut String, item: &Item, stretch: &Stretch) {
     text.push('\t');
     match &item.instruction {
         Some(instruction) => _ = write!(text, "{instruction}"),
-        None => text.push_str(&item.as_data()),
+        None => text.push_str(&as_data(item)),
     }
     text.push_str(&SPACES[..COMMENT_COLUMN.saturating_sub(text.len() - start).max(1)]);
     text.push_str("// ");

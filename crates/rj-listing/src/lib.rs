@@ -1,12 +1,12 @@
 //! AMDGPU code objects as text: summaries, disassembly and assembly source.
 
 mod assembly;
+mod directive;
 mod disassembly;
 mod error;
 mod reassemble;
 mod selection;
 mod summary;
-mod sweep;
 
 pub use assembly::Assembly;
 pub use disassembly::Disassembly;

@@ -73,6 +73,18 @@ impl KernelDescriptor {
         field.exists_on(target).then(|| self.raw(field))
     }
 
+    /// Stores a field's bits. A value that is too wide is cut.
+    pub fn set(&mut self, field: DescriptorField, value: u32) {
+        let bits = field.bits();
+        let (index, shift) = (bits.start as usize / 32, bits.start % 32);
+        let mask = u32::MAX >> (32 - bits.len()) << shift;
+        self.0.as_chunks_mut().0[index] = (self.dword(index) & !mask | value << shift & mask).to_le_bytes();
+    }
+
+    pub fn set_entry_offset(&mut self, offset: i64) {
+        self.0[Self::ENTRY_OFFSET_BYTES].copy_from_slice(&offset.to_le_bytes());
+    }
+
     fn is_set(&self, field: DescriptorField, target: Target) -> bool {
         self.get(field, target) == Some(1)
     }

@@ -3,15 +3,16 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 
+use rj_analysis::pc_relative::{self, Part, Reference};
+use rj_analysis::sweep::{Item, StretchKind, stretches};
 use rj_code::{CodeObject, Section};
 use rj_isa::{Target, WaveSize};
 
 use super::data::Data;
 use super::labels::{Labels, offset_from};
-use super::pc_relative::{self, Part, Reference};
 use super::spelling;
 use super::writer::{Mark, Writer, line};
-use crate::sweep::{Item, StretchKind, stretches};
+use crate::directive::as_data;
 
 const ENTRY_ALIGNMENT: u64 = 256;
 /// `s_nop 0`, which `.p2align` fills code with.
@@ -190,8 +191,8 @@ impl<'a> Code<'a> {
                 .instruction
                 .and_then(|instruction| spelling::text(&instruction, expression))
                 .unwrap_or_else(|| match &item.instruction {
-                    Some(instruction) => format!("{} ; {instruction}", item.as_data()),
-                    None => item.as_data(),
+                    Some(instruction) => format!("{} ; {instruction}", as_data(item)),
+                    None => as_data(item),
                 });
             if let Some(anchor) = self.anchors.get(&item.address) {
                 // On one line, so that nothing can be inserted between them.

@@ -8,7 +8,6 @@ mod data;
 mod descriptor;
 mod labels;
 mod metadata;
-mod pc_relative;
 mod spelling;
 mod writer;
 

@@ -6,7 +6,7 @@ use rj_code::{CodeObject, SymbolKind};
 use rj_isa::{Instruction, Target, WaveSize};
 
 /// The bytes from one function or data object to the next. Decoding starts afresh at each.
-pub(crate) struct Stretch<'a> {
+pub struct Stretch<'a> {
     pub name: &'a str,
     pub kind: StretchKind,
     pub address: u64,
@@ -15,20 +15,20 @@ pub(crate) struct Stretch<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum StretchKind {
+pub enum StretchKind {
     Kernel,
     Function,
     Data,
 }
 
 /// An instruction, or up to a word of bytes that are none.
-pub(crate) struct Item<'a> {
+pub struct Item<'a> {
     pub address: u64,
     pub bytes: &'a [u8],
     pub instruction: Option<Instruction>,
 }
 
-pub(crate) fn stretches<'a>(object: &CodeObject<'a>, index: usize, target: Target) -> Vec<Stretch<'a>> {
+pub fn stretches<'a>(object: &CodeObject<'a>, index: usize, target: Target) -> Vec<Stretch<'a>> {
     let section = &object.sections[index];
     let mut starts = BTreeMap::from([(section.address, (section.name, StretchKind::Function))]);
     for symbol in object.symbols_in(index).iter().filter(|symbol| symbol.kind != SymbolKind::Label) {
@@ -87,16 +87,5 @@ impl Item<'_> {
 
     pub fn branch_target(&self) -> Option<u64> {
         self.address.checked_add_signed(self.instruction.as_ref()?.branch_offset()?.into())
-    }
-
-    /// The bytes as a `.long` or `.byte` directive.
-    pub fn as_data(&self) -> String {
-        let (directive, values): (_, Vec<_>) = match self.bytes.as_chunks() {
-            (words, []) => {
-                (".long", words.iter().map(|&word| format!("{:#010x}", u32::from_le_bytes(word))).collect())
-            }
-            _ => (".byte", self.bytes.iter().map(|byte| format!("{byte:#04x}")).collect()),
-        };
-        format!("{directive} {}", values.join(", "))
     }
 }

@@ -1,0 +1,58 @@
+//! Follows register banks, GPR indexing and vector skipping along a graph.
+
+use rj_isa::{Field, Format};
+use rj_lane::Mode;
+use rj_lane::ir::Scalar;
+
+use super::{FlowError, Graph};
+use crate::op::environment;
+use crate::{Addressing, Effects, Op, OpCache};
+
+fn may_change(op: &Op) -> bool {
+    op.instruction.format() < Format::Smem && op.uses().writes.contains(Scalar::MODE)
+}
+
+fn after(op: &Op, before: Addressing) -> Option<Addressing> {
+    let instruction = &op.instruction;
+    if let Some(mode) = Effects::of(&environment(instruction), before.mode(), instruction).mode_after {
+        return Some(Addressing::of(mode, instruction.target()));
+    }
+    if op.name() == "s_setvskip" {
+        return Some(Addressing { may_skip_vectors: true, ..before });
+    }
+    // `s_setreg` from a register, which matters only if its field holds one of the bits.
+    let field = instruction.field(Field::Simm16)? as u32;
+    let written = Mode(u32::MAX >> (31 - (field >> 11 & 31)) << (field >> 6 & 31));
+    (Addressing::of(written, instruction.target()) == Addressing::default()).then_some(before)
+}
+
+/// Gives each instruction the addressing that holds where it lies.
+pub(super) fn resolve(graph: &mut Graph, cache: &mut OpCache) -> Result<(), FlowError> {
+    if !graph.instructions.iter().any(|placed| may_change(&placed.op)) {
+        return Ok(());
+    }
+    let step = |op: &Op, state: Option<Addressing>| if may_change(op) { after(op, state?) } else { state };
+    let starts = graph.forward(
+        Some(Addressing::default()),
+        |block, state| {
+            *state = graph.code(block).iter().fold(*state, |state, placed| step(&placed.op, state))
+        },
+        |known, more| {
+            let joined = known.zip(*more).filter(|(a, b)| a.banks == b.banks).map(|(a, b)| Addressing {
+                banks: a.banks,
+                may_index: a.may_index || b.may_index,
+                may_skip_vectors: a.may_skip_vectors || b.may_skip_vectors,
+            });
+            std::mem::replace(known, joined) != joined
+        },
+    );
+    for (block, start) in graph.blocks.iter().zip(starts) {
+        let Some(mut state) = start else { continue };
+        for placed in &mut graph.instructions[block.instructions.clone()] {
+            placed.op =
+                cache.get(&placed.op.instruction, state.ok_or(FlowError::UnknownMode(placed.address))?);
+            state = step(&placed.op, state);
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,162 @@
+//! Which registers hold a value that may still be read, and which a load may still write.
+//!
+//! A vector write leaves inactive lanes alone, so a register has two kinds of liveness: in any lane, and in
+//! the lanes that are active at that point.
+
+use rj_isa::{Location, Role, Special, WaveSize};
+use rj_lane::ir::{Register, Scalar};
+
+use crate::flow::Graph;
+use crate::waits::Counter;
+use crate::{Op, RegisterSet};
+
+/// The registers that matter at one point.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Live {
+    pub in_any_lane: RegisterSet,
+    /// A subset of those.
+    pub in_active_lanes: RegisterSet,
+}
+
+pub struct Liveness {
+    /// What indexed operands may name.
+    vectors: RegisterSet,
+    scalars: RegisterSet,
+    /// For each instruction, whether EXEC is certain to be all ones.
+    has_all_lanes: Vec<bool>,
+    at_ends: Vec<Live>,
+}
+
+impl Liveness {
+    /// `allocated` is what an indexed operand can reach.
+    pub fn new(graph: &Graph, allocated: &RegisterSet) -> Self {
+        let scalars: RegisterSet = (0..Scalar::SGPRS)
+            .map(|index| Scalar::sgpr(index).into())
+            .filter(|&register: &Register| allocated.contains(register))
+            .collect();
+        let vectors = (0..allocated.vectors_below(1024))
+            .map(Register::Vector)
+            .filter(|&register| allocated.contains(register))
+            .collect();
+        let mut this = Self {
+            vectors,
+            scalars,
+            has_all_lanes: all_lanes_active(graph),
+            at_ends: vec![Live::default(); graph.blocks.len()],
+        };
+        let predecessors = graph.predecessors();
+        let mut is_stale = vec![true; graph.blocks.len()];
+        while is_stale.contains(&true) {
+            for block in (0..graph.blocks.len()).rev() {
+                if !std::mem::take(&mut is_stale[block]) {
+                    continue;
+                }
+                let mut live = this.at_ends[block];
+                graph.blocks[block]
+                    .instructions
+                    .clone()
+                    .rev()
+                    .for_each(|index| this.step_back(graph, index, &mut live));
+                for &before in &predecessors[block] {
+                    let end = &mut this.at_ends[before];
+                    is_stale[before] |= end.in_any_lane.unite(&live.in_any_lane)
+                        | end.in_active_lanes.unite(&live.in_active_lanes);
+                }
+            }
+        }
+        this
+    }
+
+    /// Fills `points` with what is live before each instruction of a block, and then after the last.
+    pub fn in_block(&self, graph: &Graph, block: usize, points: &mut Vec<Live>) {
+        let instructions = graph.blocks[block].instructions.clone();
+        let mut live = self.at_ends[block];
+        points.resize(points.len().max(instructions.len() + 1), Live::default());
+        points[instructions.len()] = live;
+        for (point, index) in instructions.enumerate().rev() {
+            self.step_back(graph, index, &mut live);
+            points[point] = live;
+        }
+    }
+
+    #[inline]
+    fn step_back(&self, graph: &Graph, index: usize, live: &mut Live) {
+        let uses = graph.instructions[index].op.uses();
+        if uses.writes_exec {
+            live.in_active_lanes = live.in_any_lane;
+        }
+        live.in_any_lane.subtract(if self.has_all_lanes[index] { &uses.kills_active } else { &uses.kills });
+        live.in_active_lanes.subtract(&uses.kills_active);
+        for set in [&mut live.in_any_lane, &mut live.in_active_lanes] {
+            set.add(&uses.reads);
+            if uses.indexes_vectors {
+                set.unite(&self.vectors);
+            }
+            if uses.indexes_scalars {
+                set.unite(&self.scalars);
+            }
+        }
+    }
+}
+
+fn all_lanes_active(graph: &Graph) -> Vec<bool> {
+    let mut is_full = vec![false; graph.instructions.len()];
+    let run = |block: usize, state: &mut bool| {
+        for index in graph.blocks[block].instructions.clone() {
+            let op = &graph.instructions[index].op;
+            is_full[index] = *state;
+            if op.uses().writes_exec {
+                *state = activates_all_lanes(op);
+            }
+        }
+    };
+    graph.forward(false, run, |known, more| std::mem::replace(known, *known && *more) && !more);
+    is_full
+}
+
+fn activates_all_lanes(op: &Op) -> bool {
+    let location = |role| op.instruction.operand(role).map(|operand| operand.location);
+    let is_whole = op.name().ends_with("b64") || op.instruction.wave_size() == WaveSize::Wave32;
+    let moves =
+        op.name().starts_with("s_mov_") && location(Role::Dst) == Some(Location::Special(Special::ExecLo));
+    (moves || op.name().starts_with("s_or_saveexec"))
+        && is_whole
+        && location(Role::Src0) == Some(Location::Integer(-1))
+}
+
+/// The registers that a load may still write. Such a register is of no use to others, even if it is dead.
+///
+/// A correct program waits before it touches a result, so counts need not be followed.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Busy(pub RegisterSet);
+
+impl Busy {
+    /// At the start of each block.
+    pub fn in_graph(graph: &Graph) -> Vec<Self> {
+        let run =
+            |block, busy: &mut Self| graph.code(block).iter().for_each(|placed| busy.advance(&placed.op));
+        let starts = graph.forward(Self::default(), run, |known, more| known.0.unite(&more.0));
+        starts.into_iter().map(Option::unwrap_or_default).collect()
+    }
+
+    #[inline]
+    pub fn advance(&mut self, op: &Op) {
+        let uses = op.uses();
+        if uses.reads.is_empty() && uses.writes.is_empty() {
+            let (wait, target) = (op.effects().wait, op.instruction.target());
+            let is_drained = |counter: Counter| wait.get(counter) == Some(0) || !counter.exists_on(target);
+            if [Counter::Load, Counter::Ds, Counter::Km, Counter::Sample, Counter::Bvh]
+                .into_iter()
+                .all(is_drained)
+            {
+                *self = Self::default();
+            }
+        } else if op.addressing.is_plain() {
+            self.0.subtract(&uses.reads);
+            self.0.subtract(&uses.writes);
+        }
+        if uses.is_late {
+            self.0.add(&uses.writes);
+        }
+    }
+}

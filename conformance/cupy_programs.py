@@ -1,4 +1,4 @@
-"""CuPy's own kernels, which it compiles at run time with hipRTC, against NumPy."""
+"""CuPy's own kernels, which it compiles at run time with hipRTC, and hipBLAS, against NumPy."""
 
 from collections.abc import Callable
 
@@ -23,7 +23,13 @@ def scan() -> None:
     expect_close(cupy.asarray(x).cumsum().get(), x.cumsum(), 0)
 
 
-CASES: dict[str, Callable[[], None]] = {case.__name__: case for case in [functions, reduce, scan]}
+def matmul() -> None:
+    [x] = reference.random("float32", (4, 4), scale=2)
+    on_gpu = cupy.asarray(x)
+    expect_close((on_gpu @ on_gpu).get(), x.astype(np.float64) @ x, 1e-5)
+
+
+CASES: dict[str, Callable[[], None]] = {case.__name__: case for case in [functions, reduce, scan, matmul]}
 
 if __name__ == "__main__":
     main(CASES)

@@ -1,6 +1,6 @@
 //! Compilers and frameworks, driven from Python and judged by NumPy.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::Result;
@@ -23,7 +23,11 @@ pub const TINYGRAD_KFD: Suite = Suite {
     ..Suite::new("tinygrad-KFD", GENERATIONS, |_| tinygrad("tinygrad_programs", "KFD+AMD", &[]))
 };
 pub const DISTILGPT2: Suite = Suite { deadline: 600, ..Suite::new("distilgpt2", TARGETS, distilgpt2) };
-pub const CUPY: Suite = Suite::new("CuPy", TARGETS, cupy);
+pub const CUPY: Suite = Suite {
+    known_failures: &[("gfx950 cupy_programs:matmul", "Debian's rocBLAS has no code for gfx950")],
+    ..Suite::new("CuPy", &["gfx942", "gfx950", "gfx1201"], cupy)
+};
+pub const JAX: Suite = Suite::new("JAX", &["gfx942", "gfx1201"], jax);
 pub const PYTORCH: Suite = Suite { deadline: 600, ..Suite::new("PyTorch", TARGETS, pytorch) };
 
 /// Runs `conformance/NAME.py` on the libraries of `rocm`.
@@ -68,17 +72,34 @@ fn tinygrad(name: &str, device: &str, packages: &[&str]) -> Result<Vec<Program>>
 }
 
 fn cupy(_target: &str) -> Result<Vec<Program>> {
-    let rocm = install::debian(&["librocfft0", "libhipcub-dev", "librocthrust-dev"])?;
+    let rocm = install::debian(&["librocfft0", "libhipblas3", "libhipcub-dev", "librocthrust-dev"])?;
     let python = install::pypi("cupy", &["cupy-rocm-7-0==14.2.0"])?;
-    let (tracer, versions) = (work_dir().join("libroctracer64.so.4"), work_dir().join("roctracer.map"));
-    std::fs::write(&versions, "ROCTRACER_4.0 { roctracer_*; };")?;
-    let mut compile = Command::new("cc");
-    compile.args(["-shared", "-fPIC", "-Wl,-soname,libroctracer64.so.4", "-Xlinker", "--version-script"]);
-    execute(compile.arg(versions).arg(root().join("conformance/roctracer.c")).arg("-o").arg(&tracer))?;
+    let tracer = stand_in("libroctracer64.so.4")?;
     // CuPy asks `hipcc` where the headers are.
     let path = format!("{}:{}", rocm.dir().display(), std::env::var("PATH")?);
     let program = script("cupy_programs", &rocm, &python).env("LD_PRELOAD", tracer).env("PATH", path);
     Ok(vec![program.env("ROCM_HOME", rocm.dir()).env("CUPY_CACHE_DIR", work_dir().join("cache/cupy"))])
+}
+
+fn jax(_target: &str) -> Result<Vec<Program>> {
+    let rocm = install::debian(&["librccl1", "libhipblas3", "libhipblaslt1", "libhipfft0", "libmiopen1"])?;
+    let python = install::pypi("jax", &["jax==0.10.2", "jax-rocm7-plugin==0.10.2"])?;
+    let stand_ins = [stand_in("librocprofiler-sdk.so.1")?, stand_in("librocm_smi64.so.1")?];
+    let program = script("jax_programs", &rocm, &python).env("LD_PRELOAD", std::env::join_paths(stand_ins)?);
+    // Left to itself, JAX falls back on the CPU.
+    Ok(vec![program.env("JAX_PLATFORMS", "rocm,cpu")])
+}
+
+/// Builds a library to preload in place of one that Debian lacks.
+fn stand_in(name: &str) -> Result<PathBuf> {
+    let (library, versions) = (work_dir().join(name), work_dir().join("roctracer.map"));
+    std::fs::write(&versions, "ROCTRACER_4.0 { roctracer_*; };")?;
+    let mut compile = Command::new("cc");
+    compile.args(["-shared", "-fPIC", &format!("-Wl,-soname,{name}"), "-Xlinker", "--version-script"]);
+    execute(
+        compile.arg(versions).arg(root().join("conformance/absent_libraries.c")).arg("-o").arg(&library),
+    )?;
+    Ok(library)
 }
 
 /// A ROCm build of PyTorch brings its own runtime, and is never installed from here.

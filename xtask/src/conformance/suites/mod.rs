@@ -35,6 +35,7 @@ pub const ALL: &[&Suite] = &[
     &frameworks::TINYGRAD_KFD,
     &frameworks::DISTILGPT2,
     &frameworks::CUPY,
+    &frameworks::JAX,
     &frameworks::PYTORCH,
     &runtimes::OPENCL,
     &runtimes::HIP_6,

@@ -23,6 +23,9 @@ pub const ROOTS: [&str; 7] = [
     "/sys/dev/char/226:",
 ];
 
+/// The host's own devices stay in this folder, beside the buses that [`files`] adds.
+pub const PCI_BUSES: &str = "/sys/class/pci_bus/";
+
 const TOPOLOGY: &str = "sys/devices/virtual/kfd/kfd/topology";
 /// Recent enough that the runtime uses no workaround for old firmware.
 const FIRMWARE_VERSION: u32 = 1000;
@@ -246,6 +249,16 @@ impl Tree {
         self.line(format!("{folder}/revision"), format!("{:#04x}", device.pci_revision_id));
         let uevent = format!("DRIVER=amdgpu\nPCI_ID={vendor_id:04X}:{device_id:04X}\nPCI_SLOT_NAME={slot}");
         self.line(format!("{folder}/uevent"), uevent);
+        // RCCL builds its graph from these, and refuses to start on firmware that it cannot tell is recent.
+        self.line(format!("{folder}/class"), "0x038000");
+        self.line(format!("{folder}/numa_node"), 0);
+        self.line(format!("{folder}/max_link_speed"), "32.0 GT/s PCIe");
+        self.line(format!("{folder}/max_link_width"), 16);
+        self.line(format!("{folder}/fw_version/mec_fw_version"), format!("{FIRMWARE_VERSION:#010x}"));
+        let bus = format!("{domain:04x}:{:02x}", location >> 8);
+        let bus_place = format!("devices/pci{domain:04x}:00/pci_bus/{bus}");
+        self.line(format!("sys/{bus_place}/uevent"), "");
+        self.link(format!("{}{bus}", &PCI_BUSES[1..]), format!("../../{bus_place}"));
         self.link(format!("{folder}/subsystem"), "../../../bus/pci".into());
         self.link(format!("sys/bus/pci/devices/{slot}"), format!("../../../{place}"));
         for (hardware_id, version) in [11, 42, 108].into_iter().zip(block_versions(device.target)) {

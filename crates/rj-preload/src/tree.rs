@@ -9,7 +9,7 @@ use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rj_config::{Config, handoff};
-use rj_kfd::topology::{self, Entry, PRODUCT_NAMES, ROOTS};
+use rj_kfd::topology::{self, Entry, PCI_BUSES, PRODUCT_NAMES, ROOTS};
 use rj_kfd::{Node, complain};
 use rustix::mm::{MapFlags, ProtFlags};
 
@@ -45,7 +45,7 @@ pub fn redirect(path: &CStr) -> Option<CString> {
         path.strip_prefix(root.as_bytes())
             .is_some_and(|rest| matches!(rest, [] | [b'/', ..]) || root.ends_with(':'))
     };
-    let inside = if ROOTS.iter().any(under) {
+    let inside = if ROOTS.iter().any(under) || path.starts_with(PCI_BUSES.as_bytes()) && is_simulated(path) {
         &path[1..]
     } else if path.ends_with(b"/amdgpu.ids") && existing().is_some() {
         // Each build of libdrm has its own place for this.
@@ -60,6 +60,11 @@ pub fn redirect(path: &CStr) -> Option<CString> {
             .as_ref()?;
         CString::new([tree.root.as_os_str().as_bytes(), b"/", inside].concat()).ok()
     })?
+}
+
+fn is_simulated(path: &[u8]) -> bool {
+    let exists = |tree: &Tree| rustix::fs::stat([tree.root.as_os_str().as_bytes(), path].concat()).is_ok();
+    existing().is_some_and(exists)
 }
 
 impl Tree {

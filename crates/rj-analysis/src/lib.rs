@@ -1,11 +1,12 @@
 //! What AMDGPU instructions read, write and wait for.
 //!
 //! [`Effects`] describes one instruction. It is derived from the lifter, so it cannot disagree with what
-//! the simulator does. [`waits`] has each target's wait counters. [`flow`] builds control-flow graphs, and
+//! the simulator does. [`waits`] has each target's wait counters, and [`hazards`] its hazards. [`flow`] builds control-flow graphs, and
 //! [`liveness`] runs on them.
 
 pub mod effects;
 pub mod flow;
+pub mod hazards;
 pub mod liveness;
 mod op;
 pub mod pc_relative;

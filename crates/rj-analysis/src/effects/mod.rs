@@ -10,11 +10,12 @@ pub use cache::EffectsCache;
 pub use control::{Barrier, BarrierKind, Flow};
 pub use memory::{CacheControl, MemoryKind, MemorySpace, MemoryUse, Scope};
 pub use registers::{LaneSet, RegisterUse, WHOLE};
-use rj_isa::Instruction;
+use rj_isa::{Instruction, Location};
 use rj_lane::ir::Register;
 use rj_lane::{Environment, Mode};
 use smallvec::SmallVec;
 
+use crate::hazards::Profile;
 use crate::waits::{Counts, Wait};
 
 /// More than any operand can name, so that effects also show what lies beyond a wave's allocation.
@@ -41,12 +42,22 @@ pub struct Effects {
     pub mode_after: Option<Mode>,
     /// What the lifter lacks. The registers are then the operands, and no write is certain.
     pub unsupported: Option<Box<str>>,
+    pub(crate) profile: Profile,
 }
 
 impl Effects {
     /// Of the environment only `accum_offset` matters, and of the mode only [`Mode::ADDRESSING`], which
     /// is zero when a wave starts.
     pub fn of(environment: &Environment, mode: Mode, instruction: &Instruction) -> Self {
+        Self::derive(environment, mode, instruction, None)
+    }
+
+    /// As [`Self::of`], with the indexed registers that this value of M0 selects.
+    pub fn with_m0(environment: &Environment, mode: Mode, instruction: &Instruction, m0: u32) -> Self {
+        Self::derive(environment, mode, instruction, Some(m0))
+    }
+
+    fn derive(environment: &Environment, mode: Mode, instruction: &Instruction, m0: Option<u32>) -> Self {
         let environment = Environment {
             target: instruction.target(),
             wave: instruction.wave_size(),
@@ -54,14 +65,17 @@ impl Effects {
             accum_offset: environment.accum_offset,
         };
         let mode = Mode(mode.0 & Mode::ADDRESSING);
-        let (trace, unsupported) = match rj_lane::trace(&environment, mode, instruction) {
+        let (mut trace, unsupported) = match rj_lane::trace(&environment, mode, instruction) {
             Ok(trace) => (Some(trace), None),
             Err(what) => (None, Some(what.into())),
         };
+        if let Some((trace, m0)) = trace.as_mut().zip(m0) {
+            registers::apply_indices(trace, m0);
+        }
         let trace = trace.as_ref();
         let (reads, writes) = registers::derive(&environment, mode, instruction, trace);
         let memory = trace.map(|trace| memory::accesses(instruction, trace)).unwrap_or_default();
-        Self {
+        let mut effects = Self {
             instruction: *instruction,
             cache: CacheControl::of(instruction),
             barrier: trace.and_then(Barrier::of),
@@ -73,7 +87,10 @@ impl Effects {
             writes,
             memory,
             unsupported,
-        }
+            profile: Profile::default(),
+        };
+        effects.profile = Profile::of(&effects);
+        effects
     }
 
     pub fn reads_register(&self, register: Register) -> bool {
@@ -82,6 +99,24 @@ impl Effects {
 
     pub fn writes_register(&self, register: Register) -> bool {
         self.writes.iter().any(|write| write.register == register)
+    }
+
+    /// A register as the instruction's text names it, which for an accumulation register is not its number here.
+    pub fn name_of(&self, register: Register) -> String {
+        let named = |used: &&RegisterUse| used.register == register;
+        let role = self.writes.iter().chain(&self.reads).find(named).and_then(|used| used.role);
+        let of_operand =
+            self.writes.iter().chain(&self.reads).filter(|used| used.role == role).map(|used| used.register);
+        match (
+            register,
+            of_operand.min(),
+            role.and_then(|role| Some(self.instruction.operand(role)?.location)),
+        ) {
+            (Register::Vector(index), Some(Register::Vector(first)), Some(Location::Agpr(number))) => {
+                format!("a{}", number + index - first)
+            }
+            _ => register.to_string(),
+        }
     }
 
     /// Whether M0 decides which registers it touches.

@@ -1,7 +1,7 @@
 //! The registers that an instruction reads and writes, to the lane and the byte.
 
 use rj_isa::{Format, Instruction, Location, Role};
-use rj_lane::ir::{Lanes, Register, Scalar};
+use rj_lane::ir::{Lanes, Node, Op, Register, Scalar, Value};
 use rj_lane::{Dpp, Environment, Mode, Touch, Trace};
 
 use super::Effects;
@@ -9,6 +9,9 @@ use super::bits::Demand;
 
 /// The byte mask of a whole register.
 pub const WHOLE: u8 = 0xf;
+
+/// Beyond any allocation, and within a [`crate::RegisterSet`].
+const HIGHEST_VECTOR: u32 = 1024;
 
 /// Which lanes of a vector register are meant. [`Effects::lane_mask`] gives them for a value of EXEC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -105,6 +108,35 @@ fn lane_set(instruction: &Instruction, trace: &Trace, touch: &Touch, is_write: b
         (.., Some(dpp)) if dpp.can_disable() => LaneSet::DppEnabled,
         _ if touch.lanes == Lanes::All => LaneSet::All,
         _ => LaneSet::Active,
+    }
+}
+
+/// The value of an index, which depends on nothing but M0.
+fn evaluate(nodes: &[Node], index: Value, m0: u32) -> u64 {
+    let node = &nodes[index.index()];
+    match node.op {
+        Op::Constant(bits) => bits,
+        Op::Pure(op) => {
+            op.evaluate(std::array::from_fn(|i| node.args.get(i).map_or(0, |&arg| evaluate(nodes, arg, m0))))
+        }
+        _ => m0.into(),
+    }
+}
+
+/// Moves each indexed register to where M0 puts it, or as far as a register can be named.
+pub(super) fn apply_indices(trace: &mut Trace, m0: u32) {
+    // `v_movrels_b32` also looks at its source unindexed, for nothing.
+    let indexed: Vec<_> =
+        trace.reads.iter().filter(|read| read.index.is_some()).map(|read| read.role).collect();
+    trace.reads.retain(|read| read.index.is_some() || !indexed.contains(&read.role));
+    for touch in trace.reads.iter_mut().chain(&mut trace.writes) {
+        let Some(index) = touch.index.map(|index| evaluate(&trace.nodes, index, m0) as u32) else { continue };
+        touch.register = match touch.register {
+            Register::Scalar(first) => first.offset(index).unwrap_or(Scalar::sgpr(Scalar::SGPRS - 1)).into(),
+            Register::Vector(first) => {
+                Register::Vector(index.saturating_add(first.into()).min(HIGHEST_VECTOR) as u16)
+            }
+        };
     }
 }
 

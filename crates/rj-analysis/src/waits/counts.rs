@@ -45,6 +45,13 @@ pub struct Count {
     pub queue: Option<Queue>,
 }
 
+impl Count {
+    /// The queue whose overflow proves it finished. LLVM relies on that for gfx9's flat accesses too.
+    pub(super) fn overflow_queue(self) -> Option<Queue> {
+        self.queue.or((self.counter == Counter::Load).then_some(Queue::Loads))
+    }
+}
+
 impl From<Queue> for Count {
     fn from(queue: Queue) -> Self {
         Self { counter: queue.counter(), queue: Some(queue) }
@@ -86,7 +93,7 @@ impl Counts {
             _ if name.contains("prefetch") => return Self::default(),
             Format::Smem => scalar,
             Format::Sop1 | Format::Sopp if name.starts_with("s_sendmsg") => scalar,
-            Format::Sop1 | Format::Sopp if name.contains("barrier") && has_result => scalar,
+            Format::Sop1 if name == "s_get_barrier_state" => scalar,
             Format::Ds if name == "ds_atomic_async_barrier_arrive_b64" => AsyncLoads.into(),
             Format::Ds if name == "ds_nop" => return Self::default(),
             Format::Ds if instruction.field(Field::Gds) == Some(1) => unordered(Counter::Ds),

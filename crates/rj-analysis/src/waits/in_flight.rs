@@ -7,25 +7,60 @@ use super::{Count, Counter, Counts, Queue, Wait};
 /// Bounds the operations that nothing waits for. It is more than the counters of any target can hold.
 const CAPACITY: usize = 512;
 
+/// A counter that an operation may not have lowered yet.
+#[derive(Clone, Copy)]
+struct Owed {
+    count: Count,
+    /// What [`Totals`] had for its queue once it was issued.
+    entered: u32,
+    crowded: u32,
+}
+
 struct Entry<T> {
-    /// The counters that it may not have lowered yet, each with its place in its queue.
-    owed: [Option<(Count, u32)>; 2],
+    owed: [Option<Owed>; 2],
     operation: T,
+}
+
+/// For each queue, how many operations have entered it, and how many have helped to fill its counter.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    entered: [u32; Queue::COUNT],
+    crowded: [u32; Queue::COUNT],
+}
+
+impl Totals {
+    /// The highest value of its counter that proves an operation past it.
+    fn proof(&self, owed: Owed) -> u32 {
+        owed.count.queue.map_or(0, |queue| self.entered[queue as usize].wrapping_sub(owed.entered))
+    }
+
+    fn crowd(&self, owed: Owed) -> u32 {
+        owed.count.overflow_queue().map_or(0, |queue| self.crowded[queue as usize].wrapping_sub(owed.crowded))
+    }
+
+    fn add(&mut self, count: Count) -> Owed {
+        let next = |totals: &mut [u32], queue: Option<Queue>| {
+            queue.map_or(0, |queue| {
+                totals[queue as usize] = totals[queue as usize].wrapping_add(1);
+                totals[queue as usize]
+            })
+        };
+        let entered = next(&mut self.entered, count.queue);
+        Owed { count, entered, crowded: next(&mut self.crowded, count.overflow_queue()) }
+    }
 }
 
 /// Holds a `T` for each such operation, oldest first.
 pub struct InFlight<T> {
     entries: Vec<Entry<T>>,
-    /// How many operations have entered each queue, and how many of those are finished.
-    issued: [u32; Queue::COUNT],
-    finished: [u32; Queue::COUNT],
+    totals: Totals,
     limits: [u8; Counter::ALL.len()],
 }
 
 impl<T> InFlight<T> {
     pub fn new(target: Target) -> Self {
         let limits = Counter::ALL.map(|counter| counter.limit(target));
-        Self { entries: Vec::new(), issued: [0; Queue::COUNT], finished: [0; Queue::COUNT], limits }
+        Self { entries: Vec::new(), totals: Totals::default(), limits }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -35,17 +70,13 @@ impl<T> InFlight<T> {
     /// Adds an operation. If a counter is full, that proves the oldest in its queue finished.
     pub fn issue(&mut self, counts: Counts, operation: T, mut finished: impl FnMut(T)) {
         let mut owed = [None; 2];
-        for (slot, count) in owed.iter_mut().zip(counts.iter()) {
-            let mut place = 0;
-            if let Some(queue) = count.queue.map(|queue| queue as usize) {
-                let limit = self.limits[count.counter as usize];
-                if self.issued[queue].wrapping_sub(self.finished[queue]) >= limit.into() {
-                    self.wait(Wait::default().and(count.counter, limit.saturating_sub(1)), &mut finished);
-                }
-                self.issued[queue] = self.issued[queue].wrapping_add(1);
-                place = self.issued[queue];
-            }
-            *slot = Some((count, place));
+        owed.iter_mut().zip(counts.iter()).for_each(|(slot, count)| *slot = Some(self.totals.add(count)));
+        let (totals, limits) = (self.totals, self.limits);
+        if counts.iter().any(|count| self.entries.len() >= limits[count.counter as usize].into()) {
+            self.settle(
+                |owed| totals.crowd(owed) >= limits[owed.count.counter as usize].max(1).into(),
+                &mut finished,
+            );
         }
         if self.entries.len() == CAPACITY {
             finished(self.entries.remove(0).operation);
@@ -53,31 +84,25 @@ impl<T> InFlight<T> {
         self.entries.push(Entry { owed, operation });
     }
 
-    /// The highest value of its counter that proves an operation past it.
-    fn proof(issued: &[u32], (count, place): (Count, u32)) -> u32 {
-        count.queue.map_or(0, |queue| issued[queue as usize].wrapping_sub(place))
-    }
-
     /// Hands over, oldest first, the operations that a wait proves finished.
     pub fn wait(&mut self, wait: Wait, finished: impl FnMut(T)) {
-        let (issued, done) = (&self.issued, &mut self.finished);
+        let totals = self.totals;
+        self.settle(
+            |owed| wait.get(owed.count.counter).is_some_and(|most| u32::from(most) <= totals.proof(owed)),
+            finished,
+        );
+    }
+
+    fn settle(&mut self, is_paid: impl Fn(Owed) -> bool, finished: impl FnMut(T)) {
         let is_finished = |entry: &mut Entry<T>| {
-            for slot in &mut entry.owed {
-                let is_proved = |owed: &mut (Count, u32)| {
-                    wait.get(owed.0.counter).is_some_and(|most| u32::from(most) <= Self::proof(issued, *owed))
-                };
-                if let Some((Count { queue: Some(queue), .. }, place)) = slot.take_if(is_proved) {
-                    done[queue as usize] = place;
-                }
-            }
-            entry.owed == [None; 2]
+            entry.owed = entry.owed.map(|owed| owed.filter(|&owed| !is_paid(owed)));
+            entry.owed.iter().all(Option::is_none)
         };
         self.entries.extract_if(.., is_finished).map(|entry| entry.operation).for_each(finished);
     }
 
     /// Hands over every operation, as the end of a wave does.
     pub fn drain(&mut self) -> impl Iterator<Item = T> {
-        self.finished = self.issued;
         self.entries.drain(..).map(|entry| entry.operation)
     }
 
@@ -92,8 +117,7 @@ impl<T> InFlight<T> {
     /// The weakest wait that proves finished all the operations that `wanted` picks.
     pub fn wait_for(&self, mut wanted: impl FnMut(&T) -> bool) -> Wait {
         let owed = self.entries.iter().filter(|entry| wanted(&entry.operation)).flat_map(|entry| entry.owed);
-        owed.flatten().fold(Wait::default(), |wait, owed| {
-            wait.and(owed.0.counter, Self::proof(&self.issued, owed) as u8)
-        })
+        owed.flatten()
+            .fold(Wait::default(), |wait, owed| wait.and(owed.count.counter, self.totals.proof(owed) as u8))
     }
 }

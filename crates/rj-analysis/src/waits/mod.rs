@@ -3,11 +3,15 @@
 //! A counter holds the number of unfinished operations. A wait for it to fall to `n` proves an operation
 //! finished if `n` is zero, or if `n` later ones have entered the same [`Queue`].
 
+mod check;
+mod conflict;
 mod counter;
 mod counts;
 mod in_flight;
 mod wait;
 
+pub use check::check;
+pub use conflict::{Conflict, MissingWait};
 pub use counter::Counter;
 pub use counts::{Count, Counts, Queue};
 pub use in_flight::InFlight;

@@ -1,6 +1,7 @@
 //! Tests of the analyses, on instructions that `llvm-mc` assembles.
 
 mod effects;
+mod hazards;
 mod waits;
 
 use rj_analysis::Effects;

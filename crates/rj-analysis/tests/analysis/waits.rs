@@ -48,3 +48,10 @@ fn a_full_counter_proves_its_oldest_operation_finished() {
     assert_eq!(still_needed(Gfx942, &["ds_read_b32 v0, v1"; 15]), "s_waitcnt lgkmcnt(14)");
     assert_eq!(still_needed(Gfx942, &["ds_read_b32 v0, v1"; 16]), "");
 }
+
+#[test]
+fn a_full_counter_also_proves_a_flat_load_finished() {
+    let lines = |loads| [vec!["flat_load_dword v0, v[2:3]"; loads], vec!["s_waitcnt lgkmcnt(0)"]].concat();
+    assert_eq!(still_needed(Gfx942, &lines(63)), "s_waitcnt vmcnt(0)");
+    assert_eq!(still_needed(Gfx942, &lines(64)), "");
+}

@@ -1,0 +1,234 @@
+//! The form of a hazard rule, and which rules each target has.
+
+use rj_isa::{Role, Target};
+use rj_lane::ir::Register;
+
+use super::profile::{Class, Span};
+use super::remedy::Remedy;
+use super::{cdna, matrix, rdna};
+use crate::Effects;
+
+bitflags::bitflags! {
+    /// Targets whose pipelines have the same hazards.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Family: u16 {
+        const CDNA1 = 1 << 0;
+        const CDNA2 = 1 << 1;
+        const CDNA3 = 1 << 2;
+        const CDNA4 = 1 << 3;
+        const CDNA5 = 1 << 4;
+        const RDNA1 = 1 << 5;
+        const RDNA2 = 1 << 6;
+        const RDNA3 = 1 << 7;
+        const RDNA3_5 = 1 << 8;
+        const RDNA4 = 1 << 9;
+    }
+}
+
+impl Family {
+    pub fn of(target: Target) -> Self {
+        match target {
+            Target::Gfx908 => Self::CDNA1,
+            Target::Gfx90a => Self::CDNA2,
+            Target::Gfx942 => Self::CDNA3,
+            Target::Gfx950 => Self::CDNA4,
+            Target::Gfx1010 => Self::RDNA1,
+            Target::Gfx1030 => Self::RDNA2,
+            Target::Gfx1100 => Self::RDNA3,
+            Target::Gfx1150 | Target::Gfx1151 => Self::RDNA3_5,
+            Target::Gfx1200 | Target::Gfx1201 => Self::RDNA4,
+            Target::Gfx1250 => Self::CDNA5,
+        }
+    }
+}
+
+/// An instruction, and a later one.
+#[derive(Clone, Copy)]
+pub struct Pair<'a> {
+    pub first: &'a Effects,
+    pub second: &'a Effects,
+}
+
+/// How far apart a pair must be, and the register that makes it so, if one does.
+pub type Need = Option<(u8, Option<Register>)>;
+
+pub fn any(_: &Span) -> bool {
+    true
+}
+
+pub fn is_write(span: &Span) -> bool {
+    span.is_write
+}
+
+pub fn is_read(span: &Span) -> bool {
+    !span.is_write
+}
+
+impl Pair<'_> {
+    pub fn family(&self) -> Family {
+        Family::of(self.first.instruction.target())
+    }
+
+    pub fn first_is(&self, class: Class) -> bool {
+        self.first.profile.class.intersects(class)
+    }
+
+    pub fn second_is(&self, class: Class) -> bool {
+        self.second.profile.class.intersects(class)
+    }
+
+    /// `distance`, if an operand of the first that `early` picks overlaps one of the second that `late` picks.
+    pub fn shares(&self, distance: u8, early: impl Fn(&Span) -> bool, late: impl Fn(&Span) -> bool) -> Need {
+        let mut earlier = self.first.profile.spans.iter().filter(|span| early(span));
+        let register = earlier
+            .find_map(|a| self.second.profile.spans.iter().find_map(|b| a.overlap(b).filter(|_| late(b))))?;
+        Some((distance, Some(register)))
+    }
+
+    /// `distance`, if the second reads a result of the first through an operand that `through` picks.
+    pub fn reads_result(&self, distance: u8, through: impl Fn(&Span) -> bool) -> Need {
+        self.shares(distance, is_write, |span| is_read(span) && through(span))
+    }
+}
+
+/// What counts towards the distance.
+#[derive(Clone, Copy)]
+pub enum Clock {
+    /// Every instruction is one, and `s_nop N` is `N + 1`.
+    WaitStates,
+    /// Instructions of these classes. With none, only an instruction that ends the hazard helps.
+    Only(Class),
+    /// Vector ALU instructions. Two transcendental ones are enough too.
+    VectorOrTranscendental,
+}
+
+pub struct Rule {
+    pub name: &'static str,
+    pub families: Family,
+    /// The classes that the two instructions come from.
+    pub first: Class,
+    pub second: Class,
+    pub need: fn(Pair) -> Need,
+    /// The greatest distance that `need` gives.
+    pub reach: u8,
+    pub clock: Clock,
+    pub ended_by: Class,
+    /// The hazard exists only if one of these comes between the two.
+    pub armed_by: Class,
+    /// It ends when another first instruction has the same registers in this role.
+    pub replaced_by: Option<Role>,
+    /// The first instruction must write an SGPR that [`rdna::mark`] has marked.
+    pub needs_mark: bool,
+    pub remedy: Remedy,
+}
+
+impl Rule {
+    /// A rule that asks for up to `reach` wait states.
+    pub const fn new(
+        name: &'static str,
+        families: Family,
+        [first, second]: [Class; 2],
+        reach: u8,
+        need: fn(Pair) -> Need,
+    ) -> Self {
+        let (ended_by, armed_by) = (Class::empty(), Class::empty());
+        let (clock, remedy) = (Clock::WaitStates, Remedy::WaitStates);
+        Self {
+            name,
+            families,
+            first,
+            second,
+            need,
+            reach,
+            clock,
+            ended_by,
+            armed_by,
+            replaced_by: None,
+            needs_mark: false,
+            remedy,
+        }
+    }
+
+    pub const fn counting(self, clock: Clock, remedy: Remedy) -> Self {
+        Self { clock, remedy, ..self }
+    }
+
+    pub const fn ended_by(self, ended_by: Class) -> Self {
+        Self { ended_by, ..self }
+    }
+
+    /// No distance is enough.
+    pub const fn until(self, ended_by: Class, remedy: Remedy) -> Self {
+        self.counting(Clock::Only(Class::empty()), remedy).ended_by(ended_by)
+    }
+
+    pub const fn armed_by(self, armed_by: Class) -> Self {
+        Self { armed_by, ..self }
+    }
+
+    pub const fn replaced_by(self, role: Role) -> Self {
+        Self { replaced_by: Some(role), ..self }
+    }
+
+    pub const fn after_mark(self) -> Self {
+        Self { needs_mark: true, ..self }
+    }
+}
+
+/// `a | b`, for constants.
+macro_rules! either {
+    ($type:ident: $($flag:ident)|+) => { $type::from_bits_retain($($type::$flag.bits())|+) };
+}
+pub(super) use either;
+
+const TABLES: [&[Rule]; 3] = [cdna::RULES, matrix::RULES, rdna::RULES];
+
+static RULES: std::sync::LazyLock<Vec<&Rule>> =
+    std::sync::LazyLock::new(|| TABLES.into_iter().flatten().collect());
+
+/// The names of the rules of all targets.
+pub fn rule_names() -> Vec<&'static str> {
+    let mut names: Vec<_> = RULES.iter().map(|rule| rule.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+pub const CLAUSE_RULE: &str = "memory-clause";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct RuleSet(u64);
+
+impl RuleSet {
+    /// All the rules of a target.
+    pub fn of(target: Target) -> Self {
+        Self::such_that(|rule| rule.families.contains(Family::of(target)))
+    }
+
+    /// Those that are left when XNACK is off, so that no access is replayed.
+    pub fn without_xnack(self) -> Self {
+        self.without(CLAUSE_RULE)
+    }
+
+    pub fn without(self, name: &str) -> Self {
+        Self(self.0 & Self::such_that(|rule| rule.name != name).0)
+    }
+
+    fn such_that(test: impl Fn(&Rule) -> bool) -> Self {
+        Self(RULES.iter().enumerate().map(|(number, rule)| u64::from(test(rule)) << number).sum())
+    }
+
+    /// Each rule with its number.
+    pub(super) fn iter(self) -> impl Iterator<Item = (u8, &'static Rule)> {
+        let (mut left, rules) = (self.0, &**RULES);
+        std::iter::from_fn(move || {
+            let number = left.trailing_zeros() as u8;
+            left &= left.checked_sub(1)?;
+            Some((number, rules[usize::from(number)]))
+        })
+    }
+}
+
+pub fn numbered(number: u8) -> &'static Rule {
+    RULES[usize::from(number)]
+}

@@ -1,0 +1,52 @@
+//! Each hazard rule, on a short sequence.
+
+use std::collections::BTreeSet;
+
+use rj_analysis::Effects;
+use rj_analysis::hazards::{History, RuleSet, rule_names};
+use rj_lane::Mode;
+
+use crate::{effects_of, environment, sections};
+
+/// The rule and the cure for each hazard of a sequence, which is cured as it goes.
+fn cure(code: &[Effects]) -> Vec<(&'static str, String)> {
+    let target = code[0].instruction.target();
+    let (mut history, mut cures) = (History::new(RuleSet::of(target)), Vec::new());
+    for (place, effects) in (0..).zip(code) {
+        while let Some(hazard) = history.missing(effects) {
+            assert!(cures.len() < 4, "{hazard:?} stays");
+            for instruction in &hazard.remedy {
+                history.advance(
+                    u64::MAX,
+                    &std::sync::Arc::new(Effects::of(&environment(target), Mode(0), instruction)),
+                );
+                cures.push((hazard.rule, instruction.to_string()));
+            }
+        }
+        history.advance(place, &effects.clone().into());
+    }
+    cures
+}
+
+#[test]
+fn every_rule_asks_for_the_listed_cure() {
+    let (mut wrong, mut rules) = (Vec::new(), BTreeSet::new());
+    for (target, lines) in sections(include_str!("hazards.txt")) {
+        let cases = Vec::from_iter(lines.iter().map(|line| line.split_once(" => ").unwrap()));
+        let mut effects = effects_of(target, cases.iter().flat_map(|case| case.0.split("; "))).into_iter();
+        for (text, expected) in cases {
+            let cures = cure(&Vec::from_iter(effects.by_ref().take(text.split("; ").count())));
+            let instructions = Vec::from_iter(cures.iter().map(|cure| &*cure.1)).join("; ");
+            let found =
+                cures.first().map_or("nothing".into(), |first| format!("{}: {instructions}", first.0));
+            rules.extend(cures.iter().map(|cure| cure.0));
+            if found != expected {
+                wrong.push(format!("{target}: {text} => {found}"));
+            }
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+    // That one needs a wave64.
+    rules.insert("lane-mask-rewritten");
+    assert_eq!(Vec::from_iter(rules), rule_names());
+}

@@ -2,6 +2,7 @@
 
 mod builtin;
 mod device;
+mod engine;
 mod error;
 mod file;
 pub mod handoff;
@@ -15,6 +16,7 @@ use rj_isa::Target;
 
 pub use builtin::{profile_names, shipped_names};
 pub use device::Device;
+pub use engine::Engine;
 pub use error::ConfigError;
 
 /// The most GPUs that a config may ask for.
@@ -30,6 +32,8 @@ pub struct Config {
     pub num_gpus: u32,
     /// How many worker threads to use; `None` means one for each core.
     pub threads: Option<usize>,
+    /// `None` means the fastest that the host allows.
+    pub engine: Option<Engine>,
 }
 
 impl Config {
@@ -63,6 +67,7 @@ impl Config {
             "device": self.device.to_json(),
             "num_gpus": self.num_gpus,
             "threads": self.threads,
+            "engine": self.engine.map(Engine::name),
         })
         .to_string()
     }

@@ -6,12 +6,12 @@ use rj_isa::Target;
 use crate::error::{ConfigError, Problem, suggest};
 use crate::node::{Fields, Node, Result, problem_at};
 use crate::topology::Census;
-use crate::{Config, Device, MAX_GPUS, MAX_THREADS, builtin};
+use crate::{Config, Device, Engine, MAX_GPUS, MAX_THREADS, builtin};
 
 #[rustfmt::skip]
 const TOP_KEYS: &[&str] = &[
     // The short form.
-    "target", "device", "num_gpus", "threads",
+    "target", "device", "num_gpus", "threads", "engine",
     // The long form.
     "vm", "topology", "exec_mode", "plugins", "profiled", "dbt_guest",
     // These tune parts of AMD's simulator that have no counterpart here.
@@ -89,8 +89,14 @@ fn read(text: &str) -> Result<Config> {
         None => 1,
     };
     let threads = top.get("threads").map(|node| node.integer(1..=MAX_THREADS.into())).transpose()?;
+    let engine = top.get("engine").map(engine).transpose()?;
     let profiled = top.get("profiled").map_or(Ok(false), |node| node.boolean())?;
-    Ok(Config { device, num_gpus, threads: if profiled { Some(1) } else { threads } })
+    Ok(Config { device, num_gpus, threads: if profiled { Some(1) } else { threads }, engine })
+}
+
+fn engine(node: Node) -> Result<Engine> {
+    let name = node.string()?.trim();
+    name.parse().map_err(|_| node.problem("is not an engine", suggest(name, Engine::NAMES)))
 }
 
 /// Ignoring these keys would pass a plain run off as a checked, timed or translated one.

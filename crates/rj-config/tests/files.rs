@@ -16,7 +16,7 @@ fn load(bytes: &[u8]) -> Result<Config, String> {
 
 #[test]
 fn the_long_form_takes_its_shape_from_the_tree() {
-    let Config { device, num_gpus, threads } = Config::from_json(LONG_FORM).unwrap();
+    let Config { device, num_gpus, threads, .. } = Config::from_json(LONG_FORM).unwrap();
     assert_eq!((device.target, num_gpus, threads), (Target::Gfx950, 1, None));
     assert_eq!((device.num_xcc, device.num_shader_engines, device.num_cu_per_sh), (2, 2, 3));
     assert_eq!((device.compute_units(), device.unique_id), (10, 0xfedc_ba98_7654_3211));

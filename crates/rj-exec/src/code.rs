@@ -1,12 +1,15 @@
 //! Translates a kernel's code as waves reach it, and keeps the result.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, RwLock};
 
 use rj_isa::Target;
+use rj_lane::ir::Block;
 use rj_lane::{Environment, Precondition};
 use rustc_hash::FxHashMap;
 
+use crate::jit::{Compiler, Tier};
 use crate::lower::lower;
 use crate::memory::{Global, RegionCache};
 use crate::program::Program;
@@ -29,8 +32,9 @@ impl CodeCache {
         Self::with_options(target, Options::default())
     }
 
+    /// For the interpreter alone.
     pub fn with_vector_unit(target: Target, unit: VectorUnit) -> Self {
-        Self::with_options(target, Options { unit, ..Options::default() })
+        Self::with_options(target, Options { unit, jit: None, ..Options::default() })
     }
 
     pub fn with_options(target: Target, options: Options) -> Self {
@@ -40,6 +44,15 @@ impl CodeCache {
     /// Says that code may have been overwritten or unmapped. Unchanged kernels keep their translation.
     pub fn invalidate(&self) {
         self.epoch.fetch_add(1, Ordering::Release);
+    }
+
+    /// Drops the code of the kernels whose descriptors lay in `range`, once their dispatches are over.
+    pub fn unload(&self, range: Range<u64>) {
+        self.invalidate();
+        self.kernels
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|descriptor, _| !range.contains(descriptor));
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -66,6 +79,7 @@ impl CodeCache {
                 environment,
                 options: self.options.clone(),
                 blocks: RwLock::default(),
+                compiler: Compiler::default(),
             }),
         };
         kernels.insert(descriptor, (code.clone(), epoch));
@@ -79,15 +93,25 @@ pub(crate) struct KernelCode {
     id: u32,
     pub environment: Environment,
     pub options: Options,
-    blocks: RwLock<FxHashMap<(u64, Precondition), Arc<Translation>>>,
+    blocks: RwLock<FxHashMap<Key, Arc<Translation>>>,
+    pub compiler: Compiler,
 }
 
-struct Translation {
+/// A block's address, and what its translation relies on.
+pub(crate) type Key = (u64, Precondition);
+
+pub(crate) struct Translation {
+    kernel: u32,
+    pub key: Key,
+    pub program: Program,
+    pub tier: Tier,
+    source: Source,
+}
+
+/// The bytes that a block was lifted from.
+pub(crate) struct Source {
     address: u64,
-    /// The kernel's id, and what the translation relies on.
-    context: (u32, Precondition),
-    program: Program,
-    source: Box<[u8]>,
+    bytes: Box<[u8]>,
 }
 
 /// The executable bytes from `address` on, up to `limit` of them.
@@ -107,32 +131,43 @@ fn fetch(space: &dyn AddressSpace, address: u64, limit: usize) -> Result<Vec<u8>
     Ok(bytes)
 }
 
+pub(crate) fn fetch_block(
+    (address, known): Key,
+    environment: &Environment,
+    space: &dyn AddressSpace,
+) -> Result<(Block, Source), FaultKind> {
+    let code = fetch(space, address, FETCH_BYTES)?;
+    let block = rj_lane::lift_block(environment, known, address, &code);
+    let source = Source { address, bytes: code[..(block.end - address) as usize].into() };
+    Ok((block, source))
+}
+
 impl KernelCode {
     fn matches(&self, space: &dyn AddressSpace) -> bool {
-        let blocks = self.blocks.read().unwrap_or_else(PoisonError::into_inner);
-        blocks.values().all(|block| {
-            fetch(space, block.address, block.source.len()).is_ok_and(|now| *now == *block.source)
-        })
+        let is_unchanged = |Source { address, bytes }: &Source| {
+            fetch(space, *address, bytes.len()).is_ok_and(|now| *now == **bytes)
+        };
+        self.compiler.all_sources(is_unchanged) && {
+            let blocks = self.blocks.read().unwrap_or_else(PoisonError::into_inner);
+            blocks.values().all(|block| is_unchanged(&block.source))
+        }
+    }
+
+    pub fn translated(&self, key: Key) -> Option<Arc<Translation>> {
+        self.blocks.read().unwrap_or_else(PoisonError::into_inner).get(&key).cloned()
     }
 
     #[cold]
-    fn translate(
-        &self,
-        address: u64,
-        known: Precondition,
-        space: &dyn AddressSpace,
-    ) -> Result<Arc<Translation>, FaultKind> {
-        if let Some(block) = self.blocks.read().unwrap_or_else(PoisonError::into_inner).get(&(address, known))
-        {
-            return Ok(block.clone());
+    fn translate(&self, key: Key, space: &dyn AddressSpace) -> Result<Arc<Translation>, FaultKind> {
+        if let Some(block) = self.translated(key) {
+            return Ok(block);
         }
-        let code = fetch(space, address, FETCH_BYTES)?;
-        let block = rj_lane::lift_block(&self.environment, known, address, &code);
-        let source = code[..(block.end - address) as usize].into();
-        let program = lower(block, &self.environment, self.options.unit);
-        let translation = Arc::new(Translation { address, context: (self.id, known), program, source });
+        let (block, source) = fetch_block(key, &self.environment, space)?;
+        let program = lower(&block, &self.environment, self.options.unit);
+        let tier = Tier::new(self, key, block);
+        let translation = Arc::new(Translation { kernel: self.id, key, program, tier, source });
         let mut blocks = self.blocks.write().unwrap_or_else(PoisonError::into_inner);
-        Ok(blocks.entry((address, known)).or_insert(translation).clone())
+        Ok(blocks.entry(key).or_insert(translation).clone())
     }
 
     /// The text of the instruction at `address`.
@@ -158,17 +193,15 @@ impl RecentBlocks {
     pub fn find(
         &mut self,
         code: &KernelCode,
-        address: u64,
-        known: Precondition,
+        key @ (address, known): Key,
         space: &dyn AddressSpace,
-    ) -> Result<&Program, FaultKind> {
+    ) -> Result<&Translation, FaultKind> {
         let entry = &mut self.0
             [(address >> 1 ^ address >> 13 ^ u64::from(known.all_lanes_active)) as usize % Self::SIZE];
-        entry.take_if(|block| block.address != address || block.context != (code.id, known));
-        Ok(&match entry {
+        entry.take_if(|block| block.key != key || block.kernel != code.id);
+        Ok(match entry {
             Some(block) => block,
-            None => entry.insert(code.translate(address, known, space)?),
-        }
-        .program)
+            None => entry.insert(code.translate(key, space)?),
+        })
     }
 }

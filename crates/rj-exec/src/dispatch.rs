@@ -105,6 +105,11 @@ impl Dispatch {
         &self.launch
     }
 
+    /// Gives the kernel's compiled code a name, if a profiler wants one.
+    pub fn name_for_profilers(&self, name: impl FnOnce() -> String) {
+        self.code.compiler.set_name(name);
+    }
+
     pub fn workgroups(&self) -> u64 {
         count(self.entry.workgroups())
     }

@@ -96,6 +96,11 @@ impl Slot {
             }
         } as i32)
     }
+
+    /// The offset in the frame. It must not be a constant's.
+    pub fn offset(self) -> u32 {
+        self.0.try_into().expect("constants are not in the frame")
+    }
 }
 
 /// Where a result goes.
@@ -117,10 +122,7 @@ impl Output {
     }
 
     pub fn new(slot: Slot, merges: bool) -> Self {
-        Self {
-            offset: slot.0.try_into().expect("constants are not written"),
-            merges: u32::from(merges).wrapping_neg(),
-        }
+        Self { offset: slot.offset(), merges: u32::from(merges).wrapping_neg() }
     }
 }
 
@@ -228,6 +230,18 @@ pub struct Extent {
     constants: Box<[Strip]>,
 }
 
+impl Extent {
+    #[inline(always)]
+    pub fn frame_bytes(&self) -> u32 {
+        (self.frame_strips * STRIP_BYTES) as u32
+    }
+
+    #[inline(always)]
+    pub fn constants_end(&self) -> *const u8 {
+        self.constants.as_ptr_range().end.cast()
+    }
+}
+
 /// The memory of one wave's frame.
 #[derive(Default)]
 pub struct Registers(Vec<Strip>);
@@ -268,21 +282,28 @@ impl Registers {
         self.0[register.index() / STRIP][register.index() % STRIP] = value;
     }
 
+    /// The start of a frame of at least this size.
+    #[inline(always)]
+    pub fn reserve(&mut self, bytes: u32) -> *mut u8 {
+        if self.0.len() * STRIP_BYTES < bytes as usize {
+            self.0.resize(bytes as usize / STRIP_BYTES, Strip::ZERO);
+        }
+        self.0.as_mut_ptr().cast()
+    }
+
     /// The frame for the program that `extent` belongs to. Only that program's slots may be used with it.
     #[inline(always)]
     pub fn frame<'a>(&'a mut self, extent: &'a Extent) -> Frame<'a> {
-        if self.0.len() < extent.frame_strips {
-            self.0.resize(extent.frame_strips, Strip::ZERO);
-        }
         Frame {
-            base: self.0.as_mut_ptr().cast(),
-            constants_end: extent.constants.as_ptr_range().end.cast(),
+            base: self.reserve(extent.frame_bytes()),
+            constants_end: extent.constants_end(),
             _borrow: PhantomData,
         }
     }
 }
 
 /// A program's view of a wave's frame and of its own constants.
+#[repr(C)]
 pub struct Frame<'a> {
     base: *mut u8,
     constants_end: *const u8,

@@ -20,20 +20,22 @@ pub struct Program {
 }
 
 impl Program {
-    /// Runs the steps, and returns the exit's value, or a fault with its instruction's address.
+    /// Runs the steps. A fault comes with its instruction's address.
     #[inline(always)]
-    pub fn run(
-        &self,
-        registers: &mut Registers,
-        context: &mut Context,
-    ) -> Result<u64, (u64, Box<StepFault>)> {
+    pub fn run(&self, registers: &mut Registers, context: &mut Context) -> Result<(), (u64, Box<StepFault>)> {
         let mut frame = registers.frame(&self.extent);
         for step in &self.steps {
             if let Err(fault) = step.routine.call(step, frame.reborrow(), context) {
                 return Err((self.address_of(step), fault));
             }
         }
-        Ok(frame.pair(self.exit_value[0], self.exit_value[1]))
+        Ok(())
+    }
+
+    /// What the exit looks at, once the block has run.
+    #[inline(always)]
+    pub fn exit_value(&self, registers: &mut Registers) -> u64 {
+        registers.frame(&self.extent).pair(self.exit_value[0], self.exit_value[1])
     }
 
     #[cold]

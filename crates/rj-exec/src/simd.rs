@@ -71,13 +71,20 @@ impl fmt::Display for VectorUnit {
     }
 }
 
-/// A step's code, which this host can run.
+/// A step's code, which this host can run. Compiled code calls it too.
 #[derive(Clone, Copy)]
-pub(crate) struct Routine(unsafe fn(&Step, Frame, &mut Context) -> Outcome);
+pub(crate) struct Routine(unsafe extern "C-unwind" fn(&Step, Frame, &mut Context) -> Outcome);
 
 impl Routine {
     fn portable<K: Kernel>() -> Self {
-        Self(K::run::<Portable>)
+        extern "C-unwind" fn run<K: Kernel>(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
+            K::run::<Portable>(step, frame, context)
+        }
+        Self(run::<K>)
+    }
+
+    pub fn address(self) -> usize {
+        self.0 as usize
     }
 
     #[inline(always)]
@@ -155,7 +162,7 @@ mod x86 {
                 /// # Safety
                 /// The host must have the unit's features.
                 $(#[target_feature(enable = $feature)])*
-                unsafe fn run_with_features(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
+                unsafe extern "C-unwind" fn run_with_features(step: &Step, frame: Frame, context: &mut Context) -> Outcome {
                     Self::run::<Avx>(step, frame, context)
                 }
             }

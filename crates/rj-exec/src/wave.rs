@@ -33,12 +33,12 @@ pub struct Wave {
 pub struct Polling {
     /// The last address and value, mixed, that each of a few steps saw.
     seen: [u32; 8],
-    repeats: u32,
+    pub repeats: u32,
     saw_change: bool,
 }
 
 impl Polling {
-    const PATIENCE: u32 = 8;
+    pub const PATIENCE: u32 = 8;
 
     #[inline(always)]
     pub fn observe(&mut self, key: usize, address: u32, value: u32) {
@@ -90,12 +90,18 @@ pub fn run(
         context.inactive = [!registers.scalar(Scalar::EXEC_LO), !registers.scalar(Scalar::EXEC_HI)];
         let all_lanes_active = context.inactive[0] | context.inactive[(context.strips - 1) & 1] == 0;
         let known = Precondition { mode: Mode(registers.scalar(Scalar::MODE)), all_lanes_active };
-        let program =
-            code.recent.find(code.kernel, *pc, known, code.space).map_err(|kind| fault(*pc, kind))?;
-        let value = program.run(registers, context)?;
-        left -= program.cost;
+        let block =
+            code.recent.find(code.kernel, (*pc, known), code.space).map_err(|kind| fault(*pc, kind))?;
+        let program = match code.kernel.compiled(block.key, &block.tier, code.space) {
+            Some(compiled) => compiled.run(registers, context, &mut left)?,
+            None => {
+                block.program.run(registers, context)?;
+                left -= block.program.cost;
+                &block.program
+            }
+        };
         match program.exit {
-            Exit::Branch { zero, .. } if value == 0 => *pc = zero,
+            Exit::Branch { zero, .. } if program.exit_value(registers) == 0 => *pc = zero,
             Exit::Branch { nonzero, .. } => {
                 // A real branch lets the host run ahead; a conditional move would make it wait.
                 std::hint::black_box(());
@@ -103,11 +109,11 @@ pub fn run(
             }
             Exit::Jump(target) => *pc = target,
             Exit::Indirect(_) => {
-                *pc = value & !3;
+                *pc = program.exit_value(registers) & !3;
                 calls.jump(*pc);
             }
             Exit::Call { next, .. } => {
-                *pc = value & !3;
+                *pc = program.exit_value(registers) & !3;
                 calls.enter(next);
             }
             Exit::Pause { pause: Pause::Sleep, next } => {

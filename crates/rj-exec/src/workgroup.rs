@@ -101,6 +101,7 @@ impl Workgroup {
             let mut context = Context {
                 strips: environment.wave.lanes() / STRIP,
                 inactive: [0; 2],
+                frame_bytes: 0,
                 environment,
                 buffers,
                 memory: Memory { global: global.reborrow(), lds: &mut self.lds, scratch },

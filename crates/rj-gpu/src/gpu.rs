@@ -143,7 +143,10 @@ impl Gpu {
         match Cause::catching(|| {
             Ok(Dispatch::new(launch.clone(), self.0.memory.clone(), &self.memory().code)?)
         }) {
-            Ok(dispatch) => Ok(self.start(Work::Kernel(dispatch))),
+            Ok(dispatch) => {
+                dispatch.name_for_profilers(|| self.kernel_name(&launch));
+                Ok(self.start(Work::Kernel(dispatch)))
+            }
             Err(cause) => Err(self.report(cause, Site::Kernel(&launch))),
         }
     }

@@ -33,4 +33,5 @@ pub use memory::{BadAccess, Buffer, Memory, PAGE, host_has};
 pub use pool::{Pool, is_worker_thread};
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 pub use rj_exec::{Launch, Permissions};
+pub use settings::check_engine;
 pub use startup::StartupCost;

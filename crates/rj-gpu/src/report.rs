@@ -91,7 +91,7 @@ impl Gpu {
         Some(launch.kernel_object.wrapping_add_signed(descriptor.entry_offset()))
     }
 
-    fn kernel_name(&self, launch: &Launch) -> String {
+    pub(crate) fn kernel_name(&self, launch: &Launch) -> String {
         let entry = self.entry(launch);
         match entry.and_then(|entry| self.locate(entry)?.function) {
             Some((name, _)) => name,

@@ -53,7 +53,12 @@ fn standings(target: Target, own_tests: &str) -> BTreeMap<&'static str, Standing
         rj_isa::opcodes(target).map(|opcode| (opcode.name(), standing(opcode.name()))).collect();
     let rest: Vec<Opcode> =
         rj_isa::opcodes(target).filter(|opcode| standings[opcode.name()] == Standing::NotRun).collect();
-    for name in sweep::run(target, target.default_wave_size(), &rest, &[VectorUnit::best()]) {
+    for name in sweep::run(
+        target,
+        target.default_wave_size(),
+        &rest,
+        &[crate::machine::Engine::Interpreter(VectorUnit::best())],
+    ) {
         standings.entry(name).and_modify(|standing| *standing = Standing::Swept.min(*standing));
     }
     standings

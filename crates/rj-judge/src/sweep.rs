@@ -1,10 +1,10 @@
 //! Takes every opcode of every target from the tables, with random operands and fields: it must lift or be
-//! refused by name, and leave the same bits on every vector unit.
+//! refused by name, and leave the same bits on every engine.
 
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use rj_exec::{Fault, VectorUnit};
+use rj_exec::Fault;
 use rj_isa::{
     Builder, Feature, Field, Format, Instruction, Location, Opcode, Role, Special, Target, WaveSize,
 };
@@ -12,7 +12,7 @@ use rj_lane::ir::{Block, Exit, Helper, Op, Scalar};
 use rj_lane::{Environment, Mode};
 
 use crate::corners;
-use crate::machine::Machine;
+use crate::machine::{Engine, Machine};
 use crate::state::State;
 
 /// Holds 16 times the lane's number.
@@ -20,7 +20,8 @@ const LANE_OFFSET: u16 = 250;
 /// Sums every result, since later instructions overwrite earlier ones'.
 const CHECKSUM: u16 = 251;
 const TEMPORARY: Location = Location::Vgpr(255);
-const EXEC: u64 = 0xf7ff_fe7f_bfff_7ffd;
+/// Batches take turns with these: nearly full, full, and with whole groups of lanes inactive.
+const EXEC_MASKS: [u64; 3] = [0xf7ff_fe7f_bfff_7ffd, u64::MAX, 0x0000_a400_0100_00f3];
 const MEMORY_DWORDS: usize = 8192;
 /// Few enough that most registers still hold their corner values.
 const BATCH: usize = 150;
@@ -71,6 +72,7 @@ struct Program {
     target: Target,
     wave: WaveSize,
     memory: u64,
+    exec: u64,
     code: Vec<u8>,
 }
 
@@ -131,10 +133,7 @@ impl Program {
             for ((saved, half), shift) in halves.into_iter().zip([0, 32]) {
                 let (saved, half) = (Location::Sgpr(saved), Location::Special(half));
                 self.emit("s_mov_b32", &[saved, half]);
-                self.emit(
-                    "s_mov_b32",
-                    &[half, Location::Literal(((EXEC & self.wave.all_lanes()) >> shift) as u32)],
-                );
+                self.emit("s_mov_b32", &[half, Location::Literal((self.exec >> shift) as u32)]);
                 results.push(saved);
             }
         }
@@ -158,7 +157,7 @@ struct Sweep {
 }
 
 impl Sweep {
-    fn new(target: Target, wave: WaveSize) -> Self {
+    fn new(target: Target, wave: WaveSize, exec: u64) -> Self {
         let mut random = Rng::with_seed(target as u64);
         let mut dword = || {
             let suffix = ["f16", "bf16", "f32", "f32", "f64", "u16", "u32"][random.usize(..7)];
@@ -168,42 +167,50 @@ impl Sweep {
         state.vgprs.as_flattened_mut().fill_with(&mut dword);
         state.sgprs.fill_with(&mut dword);
         state.vgprs[usize::from(LANE_OFFSET)] = std::array::from_fn(|lane| 16 * lane as u32);
-        (state.exec, state.vcc) = (EXEC & wave.all_lanes(), EXEC.rotate_left(7) / 3);
+        (state.exec, state.vcc) = (exec & wave.all_lanes(), EXEC_MASKS[0].rotate_left(7) / 3);
         Self { target, wave, state, memory: (0..MEMORY_DWORDS).map(|_| dword()).collect() }
     }
 
-    fn machine(&self, unit: VectorUnit) -> (Machine, u64) {
+    fn machine(&self, engine: Engine) -> (Machine, u64) {
         let mut machine = Machine::new(self.target, self.wave);
-        machine.unit = unit;
+        machine.engine = engine;
         // The first buffer lies where an offset would carry into the upper half of its address.
         machine.buffer(&[0]);
         let memory = machine.buffer(&self.memory);
         (machine, memory)
     }
 
-    /// Runs a batch on each unit, and returns those of it that ran without a fault.
-    fn run<'a>(&self, batch: &'a [Instruction], units: &[VectorUnit]) -> Vec<&'a Instruction> {
+    /// Runs a batch on each engine, and returns those of it that ran without a fault.
+    fn run<'a>(&self, batch: &'a [Instruction], engines: &[Engine]) -> Vec<&'a Instruction> {
         if batch.is_empty() {
             return Vec::new();
         }
         let Self { target, wave, .. } = *self;
-        let mut program = Program { target, wave, memory: self.machine(units[0]).1, code: Vec::new() };
+        let mut program = Program {
+            target,
+            wave,
+            memory: self.machine(engines[0]).1,
+            exec: self.state.exec,
+            code: Vec::new(),
+        };
         batch.iter().for_each(|instruction| program.append(instruction));
-        let outcome = |unit| -> Result<_, Box<Fault>> {
-            let (machine, memory) = self.machine(unit);
+        let outcome = |engine| -> Result<_, Box<Fault>> {
+            let (machine, memory) = self.machine(engine);
             Ok((self.state.run(&machine, &program.code)?, machine.read(memory)))
         };
-        let middle = match outcome(units[0]) {
-            Ok(first) if units[1..].iter().all(|&unit| outcome(unit).is_ok_and(|other| other == first)) => {
+        let middle = match outcome(engines[0]) {
+            Ok(first)
+                if engines[1..].iter().all(|&engine| outcome(engine).is_ok_and(|other| other == first)) =>
+            {
                 return batch.iter().collect();
             }
             Ok(_) => {
                 let (head, tail) = batch.split_at(batch.len() / 2);
                 if !head.is_empty() {
-                    self.run(head, units);
-                    self.run(tail, units);
+                    self.run(head, engines);
+                    self.run(tail, engines);
                 }
-                panic!("the vector units disagree on {batch:?}");
+                panic!("the engines disagree on {batch:?}");
             }
             Err(fault) => {
                 let is_culprit =
@@ -211,17 +218,12 @@ impl Sweep {
                 batch.iter().position(is_culprit).unwrap_or_else(|| panic!("{target}: {fault:?}"))
             }
         };
-        [self.run(&batch[..middle], units), self.run(&batch[middle + 1..], units)].concat()
+        [self.run(&batch[..middle], engines), self.run(&batch[middle + 1..], engines)].concat()
     }
 }
 
 /// Runs an instance of each opcode that can run, and returns the mnemonics that did.
-pub fn run(
-    target: Target,
-    wave: WaveSize,
-    opcodes: &[Opcode],
-    units: &[VectorUnit],
-) -> BTreeSet<&'static str> {
+pub fn run(target: Target, wave: WaveSize, opcodes: &[Opcode], engines: &[Engine]) -> BTreeSet<&'static str> {
     let instance = |opcode: &Opcode| {
         let seeds = (1..8).map(|seed| seed + 8 * target as u64).chain([0]);
         seeds.map_while(|seed| opcode.sample(wave, seed)).find(is_runnable)
@@ -229,8 +231,9 @@ pub fn run(
     let mut instructions: Vec<Instruction> =
         opcodes.iter().filter(|opcode| rj_lane::is_lifted(opcode.name())).filter_map(instance).collect();
     Rng::with_seed(0).shuffle(&mut instructions);
-    let sweep = Sweep::new(target, wave);
-    let ran = instructions.chunks(BATCH).flat_map(|batch| sweep.run(batch, units));
+    let sweeps = EXEC_MASKS.map(|exec| Sweep::new(target, wave, exec));
+    let batches = instructions.chunks(BATCH).zip(sweeps.iter().cycle().skip(target as usize));
+    let ran = batches.flat_map(|(batch, sweep)| sweep.run(batch, engines));
     ran.flat_map(parts).map(|part| part.name()).collect()
 }
 
@@ -267,10 +270,10 @@ fn every_opcode_lifts_or_is_refused_by_name() {
 }
 
 #[test]
-fn every_opcode_gives_the_same_bits_on_every_vector_unit() {
+fn every_opcode_gives_the_same_bits_on_every_engine() {
     for (target, wave) in crate::machines() {
         let opcodes: Vec<Opcode> = rj_isa::opcodes(target).collect();
-        let ran = run(target, wave, &opcodes, &VectorUnit::available());
+        let ran = run(target, wave, &opcodes, &Engine::all());
         assert!(
             ["v_add_f32", "v_cmp_eq_u32", "ds_add_u32"].iter().all(|name| ran.contains(name)),
             "{target}"

@@ -51,7 +51,7 @@ const UNAVAILABLE: &[(&str, &[&str])] = &[
     ("seeded scheduling", &["--seed"]),
     ("instrumentation", &["--supercollider"]),
     ("binary translation", &["--guest"]),
-    ("a second engine", &["--engine", "--exec-mode"]),
+    ("clocked mode", &["--exec-mode"]),
     ("AMD's thread budgets (use --threads)", &["--cpu-thread-budget", "--thread-budget-table"]),
     ("mirage's sessions", &["--gpus-per-node", "--option", "--workdir", "--preload-only"]),
     ("a VFIO device", &["--vfio-socket", "--check-vfio-user"]),

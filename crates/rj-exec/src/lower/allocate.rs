@@ -14,6 +14,9 @@ pub struct Allocation {
     constants: FxHashMap<Part, Slot>,
     /// For each result: its slot, and whether inactive lanes there must be kept.
     results: Vec<(Slot, bool)>,
+    homes: Vec<Option<(Register, Lanes)>>,
+    /// For each result that is not a final copy: whether something looks at it in inactive lanes.
+    wanted: Vec<bool>,
     spare_planes: Vec<Slot>,
 }
 
@@ -21,16 +24,19 @@ impl Allocation {
     /// Adds to `plan` the copies that its register writes turn out to need.
     pub fn new(plan: &mut Plan, environment: &Environment) -> Self {
         protect_overwritten_sources(plan);
-        let homes = choose_homes(plan);
+        let wanted = wanted_in_all_lanes(plan);
+        let homes = choose_homes(plan, &wanted);
         let mut allocation = Self {
             environment: *environment,
             layout: Layout::new(environment),
             tables: std::mem::take(&mut plan.tables),
             constants: FxHashMap::default(),
-            results: Vec::with_capacity(homes.len()),
+            results: vec![Default::default(); homes.len()],
+            homes,
+            wanted,
             spare_planes: Vec::new(),
         };
-        allocation.place_results(plan, &homes);
+        allocation.place_results(plan);
         allocation
     }
 
@@ -51,6 +57,14 @@ impl Allocation {
         Output::new(self.results[result].0, self.results[result].1)
     }
 
+    pub fn is_in_register(&self, result: usize) -> bool {
+        self.homes[result].is_some()
+    }
+
+    pub fn is_wanted_in_all_lanes(&self, result: usize) -> bool {
+        self.wanted.get(result).copied().unwrap_or(matches!(self.homes[result], Some((_, Lanes::All))))
+    }
+
     /// Planes that any step may use while it runs.
     pub fn spare_planes(&mut self, count: usize) -> &[Slot] {
         while self.spare_planes.len() < count {
@@ -64,8 +78,8 @@ impl Allocation {
     }
 
     /// Results without a home share temporaries, most recently freed first, to stay in the cache.
-    fn place_results(&mut self, plan: &Plan, homes: &[Option<(Register, Lanes)>]) {
-        let mut last_uses = last_uses(plan);
+    fn place_results(&mut self, plan: &Plan) {
+        let (mut last_uses, homes) = (last_uses(plan), &self.homes);
         let mut free: [Vec<Slot>; 2] = Default::default();
         for (index, task) in plan.tasks.iter().enumerate() {
             // Words are freed after the step has its outputs, since its second strip may still read them.
@@ -82,7 +96,7 @@ impl Allocation {
             task.inputs.iter().rev().for_each(|&part| release(&mut free, &self.results, part, true));
             for &result in &task.outputs {
                 let is_plane = plan.results[result].is_plane;
-                self.results.push(match homes[result] {
+                self.results[result] = match homes[result] {
                     Some((register, lanes)) => {
                         (Slot::of(register, &self.environment), lanes == Lanes::Active)
                     }
@@ -97,7 +111,7 @@ impl Allocation {
                         };
                         (reused.unwrap_or_else(fresh), false)
                     }
-                });
+                };
             }
             for part in
                 task.inputs.iter().copied().chain(task.outputs.iter().map(|&result| Part::Result(result)))
@@ -154,8 +168,8 @@ fn wanted_in_all_lanes(plan: &Plan) -> Vec<bool> {
 }
 
 /// For each result, the register that it is computed into. Other writes become copies at the end.
-fn choose_homes(plan: &mut Plan) -> Vec<Option<(Register, Lanes)>> {
-    let (last_uses, wanted) = (last_uses(plan), wanted_in_all_lanes(plan));
+fn choose_homes(plan: &mut Plan, wanted: &[bool]) -> Vec<Option<(Register, Lanes)>> {
+    let last_uses = last_uses(plan);
     let mut homes = vec![None; plan.results.len()];
     for (register, part, lanes) in std::mem::take(&mut plan.writes) {
         let fits = |result: usize| {

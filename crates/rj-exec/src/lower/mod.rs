@@ -4,6 +4,8 @@
 //! computes a register's new value straight into the register wherever that is safe.
 
 mod allocate;
+pub mod compiled;
+mod fuse;
 mod plan;
 
 use rj_lane::Environment;
@@ -15,20 +17,28 @@ use crate::step::{Detail, Operands, Step, arithmetic, cross_lane, helper, matrix
 use allocate::Allocation;
 use plan::{Action, Plan, Task};
 
-pub fn lower(block: Block, environment: &Environment, unit: VectorUnit) -> Program {
-    let mut plan = Plan::new(&block, environment.wave);
-    let mut allocation = Allocation::new(&mut plan, environment);
-    let steps = plan.tasks.iter().map(|task| step(task, &mut allocation, unit)).collect();
-    let exit_value = plan.exit.map(|part| allocation.input(part));
-    let address_of = |task: &Task| block.instructions[task.instruction as usize];
+pub fn lower(block: &Block, environment: &Environment, unit: VectorUnit) -> Program {
+    let mut plan = Plan::new(block, environment.wave);
+    let allocation = Allocation::new(&mut plan, environment);
+    program(block, &plan, allocation, unit, |_| true)
+}
+
+fn program(
+    block: &Block,
+    plan: &Plan,
+    mut allocation: Allocation,
+    unit: VectorUnit,
+    needs_step: fn(&Task) -> bool,
+) -> Program {
+    let tasks = || plan.tasks.iter().filter(|task| needs_step(task));
     Program {
-        step_addresses: plan.tasks.iter().map(address_of).collect(),
+        steps: tasks().map(|task| step(task, &mut allocation, unit)).collect(),
+        step_addresses: tasks().map(|task| block.instructions[task.instruction as usize]).collect(),
         cost: 4 + plan.tasks.iter().map(|task| task.action.cost()).sum::<i64>(),
-        steps,
-        exit_value,
+        exit_value: plan.exit.map(|part| allocation.input(part)),
         extent: allocation.finish(),
         last_address: *block.instructions.last().expect("a block has an instruction"),
-        exit: block.exit,
+        exit: block.exit.clone(),
     }
 }
 
@@ -40,6 +50,7 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
     let routine = match &task.action {
         Action::Pure { op, uniform } => arithmetic::routine(*op, *uniform, unit),
         Action::Broadcast => unit.routine::<cross_lane::Broadcast>(),
+        Action::Logic(_) => unreachable!("it is always compiled"),
         Action::ReadLane => unit.scalar_routine::<cross_lane::ReadLane>(),
         Action::Permute => unit.routine::<cross_lane::Permute>(),
         Action::Memory { access, uniform } => transfer::routine(access, *uniform, unit),

@@ -23,11 +23,19 @@ pub enum Part {
 }
 
 pub enum Action {
-    Pure { op: PureOp, uniform: bool },
+    Pure {
+        op: PureOp,
+        uniform: bool,
+    },
     Broadcast,
+    /// A bitwise operation on per-lane conditions. Only the JIT has these.
+    Logic(PureOp),
     ReadLane,
     Permute,
-    Memory { access: Access, uniform: bool },
+    Memory {
+        access: Access,
+        uniform: bool,
+    },
     Helper(Helper),
 }
 
@@ -61,6 +69,13 @@ pub struct Task {
     pub inputs: SmallVec<[Part; 8]>,
     pub outputs: SmallVec<[usize; 2]>,
     pub instruction: u32,
+}
+
+impl Task {
+    /// Whether these parts are all its results, in order.
+    pub fn makes(&self, parts: &[Part]) -> bool {
+        self.outputs.iter().map(|&result| Part::Result(result)).eq(parts.iter().copied())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -115,7 +130,7 @@ impl Plan {
     }
 
     /// Adds a task with `count` results, and returns the index of the first.
-    fn add(
+    pub fn add(
         &mut self,
         action: Action,
         inputs: SmallVec<[Part; 8]>,

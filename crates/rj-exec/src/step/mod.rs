@@ -68,6 +68,8 @@ pub struct Context<'a> {
     pub strips: usize,
     /// For each strip, the mask of the lanes that were inactive when the block began.
     pub inactive: [u32; 2],
+    /// What compiled code may assume of the frame's size.
+    pub frame_bytes: u32,
     pub environment: Environment,
     pub buffers: buffer::Layout,
     pub memory: Memory<'a>,

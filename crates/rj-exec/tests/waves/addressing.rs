@@ -2,10 +2,9 @@
 
 use std::fmt::Write;
 
-use rj_exec::VectorUnit;
 use rj_isa::{Target, WaveSize};
 
-use crate::machine::{Machine, assemble};
+use crate::machine::{Engine, Machine, assemble};
 use crate::state::State;
 
 const BYTES: usize = 2048;
@@ -93,8 +92,8 @@ fn every_pattern_of_addresses_moves_the_right_bytes() {
             {
                 for (index, stores) in patterns.iter().enumerate() {
                     let mut machine = Machine::new(Target::Gfx1201, wave);
-                    let units = VectorUnit::available();
-                    machine.unit = units[(case + index) % units.len()];
+                    let engines = Engine::all();
+                    machine.engine = engines[(case + index) % engines.len()];
                     (machine.launch.lds_bytes, machine.launch.scratch_bytes) = (BYTES as u32, BYTES as u32);
                     let buffer = machine.buffer(&[0; BYTES / 4]);
                     let mut state = State::new(wave, 12);

@@ -11,10 +11,9 @@
 
 use std::path::Path;
 
-use rj_exec::VectorUnit;
 use rj_isa::{Target, WaveSize};
 
-use crate::machine::{Machine, assemble};
+use crate::machine::{Engine, Machine, assemble};
 use crate::state::State;
 
 fn number(text: &str) -> u64 {
@@ -117,7 +116,7 @@ fn check(case: &str, machine: &Machine, code: &[u8]) -> Vec<String> {
 }
 
 #[test]
-fn every_case_holds_on_every_vector_unit() {
+fn every_case_holds_on_every_engine() {
     let mut failures = Vec::new();
     for file in Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases").read_dir().unwrap() {
         let path = file.unwrap().path();
@@ -135,11 +134,11 @@ fn every_case_holds_on_every_vector_unit() {
                 let target: Target = on.trim_end_matches("/64").parse().unwrap();
                 let wave = if on.ends_with("/64") { WaveSize::Wave64 } else { target.default_wave_size() };
                 let code = assemble(target, wave, body);
-                for unit in VectorUnit::available() {
+                for engine in Engine::all() {
                     let mut machine = Machine::new(target, wave);
-                    machine.unit = unit;
+                    machine.engine = engine;
                     let found = check(body, &machine, &code).into_iter();
-                    failures.extend(found.map(|failure| format!("{title} ({on}, {unit}): {failure}")));
+                    failures.extend(found.map(|failure| format!("{title} ({on}, {engine:?}): {failure}")));
                 }
             }
         }

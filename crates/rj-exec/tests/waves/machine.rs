@@ -7,8 +7,8 @@ use std::sync::{Arc, Mutex};
 
 use rj_code::DescriptorField as F;
 use rj_exec::{
-    AddressSpace, CodeCache, Dispatch, Fault, Gws, Launch, LaunchError, Permissions, Region, Slice,
-    VectorUnit, Worker,
+    AddressSpace, CodeCache, Dispatch, Fault, Gws, Jit, Launch, LaunchError, Options, Permissions, Region,
+    Slice, VectorUnit, Worker,
 };
 use rj_isa::{Feature, Generation, Target, WaveSize};
 
@@ -27,6 +27,30 @@ pub fn assemble(target: Target, wave: WaveSize, text: &str) -> Vec<u8> {
         assert!(output.status.success(), "{target}: {}", String::from_utf8_lossy(&output.stderr));
     }
     std::fs::read(dir.path().join("a.bin")).unwrap()
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Engine {
+    Interpreter(VectorUnit),
+    /// Compiles each block as soon as it is reached.
+    Jit(VectorUnit),
+}
+
+impl Engine {
+    /// Those that this host can run.
+    pub fn all() -> Vec<Self> {
+        let units = VectorUnit::available().into_iter();
+        let jits = units.clone().filter(|&unit| Jit::new(unit).is_some());
+        units.map(Self::Interpreter).chain(jits.map(Self::Jit)).collect()
+    }
+
+    fn options(self) -> Options {
+        let (unit, jit) = match self {
+            Self::Interpreter(unit) => (unit, None),
+            Self::Jit(unit) => (unit, Jit::new(unit).map(|jit| jit.after(0))),
+        };
+        Options { unit, jit, ..Options::default() }
+    }
 }
 
 #[derive(Default)]
@@ -48,7 +72,7 @@ impl AddressSpace for Buffers {
 pub struct Machine {
     pub target: Target,
     pub wave: WaveSize,
-    pub unit: VectorUnit,
+    pub engine: Engine,
     pub threads: usize,
     /// The next dispatch: by default one wave, with all of LDS.
     pub launch: Launch,
@@ -65,7 +89,7 @@ impl Machine {
         Self {
             target,
             wave,
-            unit: VectorUnit::best(),
+            engine: Engine::Interpreter(VectorUnit::best()),
             threads: 1,
             launch: Launch {
                 grid: [lanes.into(), 1, 1],
@@ -133,7 +157,7 @@ impl Machine {
 
     pub fn prepare(&self, kernel_object: u64, kernarg_address: u64) -> Result<Dispatch, LaunchError> {
         let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
-        let code = CodeCache::with_vector_unit(self.target, self.unit);
+        let code = CodeCache::with_options(self.target, self.engine.options());
         Dispatch::new(launch, self.buffers.clone(), &code)
     }
 

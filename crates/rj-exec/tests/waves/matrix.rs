@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use rj_exec::VectorUnit;
 use rj_isa::{Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
 use rj_lane::ir::{Block, Exit, Helper, Op, Register};
 use rj_lane::matrix::{Matrix, Part, Plane};
 use rj_lane::{Environment, Mode, Precondition, lift_block};
 
-use crate::machine::{Machine, assemble};
+use crate::machine::{Engine, Machine, assemble};
 use crate::state::State;
 
 const VGPRS: usize = 100;
@@ -95,7 +94,7 @@ fn random_state(wave: WaveSize, random: &mut fastrand::Rng, has_specials: bool) 
 }
 
 #[test]
-fn every_product_matches_its_definition_on_every_vector_unit() {
+fn every_product_matches_its_definition_on_every_engine() {
     let mut random = fastrand::Rng::with_seed(1);
     // gfx908 has a part of gfx90a's instructions, but only with accumulation registers.
     for target in
@@ -119,15 +118,15 @@ fn every_product_matches_its_definition_on_every_vector_unit() {
             for (number, (instruction, block)) in cases.iter().enumerate() {
                 let before = random_state(wave, &mut random, number % 2 == 1);
                 let expected = evaluate(block, &before.vgprs);
-                for unit in VectorUnit::available() {
+                for engine in Engine::all() {
                     let mut machine = Machine::new(target, wave);
-                    machine.unit = unit;
+                    machine.engine = engine;
                     let after = before.run(&machine, &instruction.to_bytes()).unwrap();
                     for (vgpr, (actual, expected)) in after.vgprs.iter().zip(&expected).enumerate() {
                         let lanes = ..wave.lanes();
                         assert_eq!(
                             actual[lanes], expected[lanes],
-                            "v{vgpr} of {instruction} ({target}, {unit})"
+                            "v{vgpr} of {instruction} ({target}, {engine:?})"
                         );
                     }
                 }
@@ -206,12 +205,12 @@ fn transposing_loads_match_their_definition() {
             Op::Helper(Helper::Transpose(transpose)) => Some(transpose.evaluate(&before.vgprs[..dwords])),
             _ => None,
         });
-        for unit in VectorUnit::available() {
+        for engine in Engine::all() {
             let mut machine = Machine::new(target, wave);
-            machine.unit = unit;
+            machine.engine = engine;
             let after = before.run(&machine, &code).unwrap();
             for (actual, expected) in after.vgprs[8..].iter().zip(expected.as_ref().unwrap()) {
-                assert_eq!(actual[..wave.lanes()], expected[..wave.lanes()], "{name} ({unit})");
+                assert_eq!(actual[..wave.lanes()], expected[..wave.lanes()], "{name} ({engine:?})");
             }
         }
     }

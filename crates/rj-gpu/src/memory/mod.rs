@@ -133,11 +133,11 @@ impl Memory {
             return false;
         }
         table.allocations.remove(range.clone());
-        table.remember(range);
+        table.remember(range.clone());
         drop(table);
         self.gate.closed(|| ());
         if removed.iter().any(|mapping| mapping.permissions.execute) {
-            self.code.invalidate();
+            self.code.unload(range);
         }
         true
     }

@@ -14,7 +14,7 @@ use rj_code::CodeObject;
 use rj_exec::Permissions;
 use rj_isa::{Opcode, Target, WaveSize};
 
-use crate::machine::Machine;
+use crate::machine::{Engine, Machine};
 use generate::{GROUP, Program, THREADS, generate};
 
 const COMMON_FLAGS: &str = "-std=c++20 -w -fwrapv -fno-strict-aliasing -fno-math-errno -ffp-contract=off \
@@ -94,16 +94,22 @@ fn check(target: Target, wave: WaveSize, level: u32, seed: u64) -> Result<(), St
          -mllvm -amdgpu-atomic-optimizer-strategy={reduction}{unmixed}"
     );
     let (code_object, expected) = (compile(&program.source, &flags), on_host(&program));
-    let place = format!("{target} {wave:?} -O{level}, seed {seed} ({})", code_object.display());
-    let actual = on_gpu(&program, Machine::new(target, wave), &code_object);
-    let actual = actual.map_err(|fault| format!("{place}: {fault}"))?;
-    assert_eq!(actual.len(), expected.len());
-    let Some(at) = (0..actual.len()).find(|&at| actual[at] != expected[at]) else { return Ok(()) };
-    let (thread, statement) = (at % THREADS, &program.statements[at / THREADS]);
-    Err(format!(
-        "{place}: thread {thread} has {:#x}, and the host {:#x}, for {statement}",
-        actual[at], expected[at]
-    ))
+    for engine in Engine::all() {
+        let place =
+            format!("{target} {wave:?} -O{level}, seed {seed}, {engine:?} ({})", code_object.display());
+        let mut machine = Machine::new(target, wave);
+        machine.engine = engine;
+        let actual = on_gpu(&program, machine, &code_object).map_err(|fault| format!("{place}: {fault}"))?;
+        assert_eq!(actual.len(), expected.len());
+        if let Some(at) = (0..actual.len()).find(|&at| actual[at] != expected[at]) {
+            let (thread, statement) = (at % THREADS, &program.statements[at / THREADS]);
+            let (actual, expected) = (actual[at], expected[at]);
+            return Err(format!(
+                "{place}: thread {thread} has {actual:#x}, and the host {expected:#x}, for {statement}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn check_every_target(level: u32) {

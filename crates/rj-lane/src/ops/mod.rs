@@ -11,7 +11,7 @@ pub mod half;
 mod integer;
 pub mod small;
 mod table;
-pub(crate) mod transcendental;
+pub mod transcendental;
 
 pub use directed::Rounding;
 pub use table::PureOp;

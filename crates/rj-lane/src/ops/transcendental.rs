@@ -38,20 +38,21 @@ pub fn rsq(a: f32) -> f32 {
     if error.is_nan() { estimate } else { error.mul_add(estimate, estimate) }
 }
 
+pub const EXP2_SERIES: [f32; 8] = {
+    let (wide, mut narrow, mut i) = (exp_series::<8>(LN_2), [0.0; 8], 0);
+    while i < 8 {
+        narrow[i] = wide[i] as f32;
+        i += 1;
+    }
+    narrow
+};
+/// Adding this leaves the nearest integer in the low bits.
+pub const EXP2_ROUNDER: f32 = 12_582_912.0;
+
 #[inline(always)]
 pub fn exp2(a: f32) -> f32 {
-    const SERIES: [f32; 8] = {
-        let (wide, mut narrow, mut i) = (exp_series::<8>(LN_2), [0.0; 8], 0);
-        while i < 8 {
-            narrow[i] = wide[i] as f32;
-            i += 1;
-        }
-        narrow
-    };
-    // Adding this leaves the nearest integer in the low bits.
-    const ROUNDER: f32 = 12_582_912.0;
-    let rounded = a + ROUNDER;
-    let power = polynomial(a - (rounded - ROUNDER), SERIES);
+    let rounded = a + EXP2_ROUNDER;
+    let power = polynomial(a - (rounded - EXP2_ROUNDER), EXP2_SERIES);
     let scaled = f32::from_bits(power.to_bits().wrapping_add(rounded.to_bits() << 23));
     let extreme = if a < 0.0 { 0.0 } else { a + f32::INFINITY };
     if (-126.0..128.0).contains(&a) { scaled } else { extreme }

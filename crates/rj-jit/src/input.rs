@@ -1,0 +1,137 @@
+//! What the compiler takes. Offsets count bytes from the start of the wave's frame.
+
+use rj_lane::ops::PureOp;
+use smallvec::SmallVec;
+
+use crate::Width;
+
+/// Blocks that are compiled together, and so jump straight to each other.
+pub struct Region {
+    pub width: Width,
+    /// In a wave.
+    pub lanes: u32,
+    pub layout: Layout,
+    /// Code leaves at once if it is entered from another region with a smaller frame.
+    pub frame_bytes: u32,
+    pub blocks: Vec<Block>,
+}
+
+/// Where code finds the wave's state.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// In the frame: the two halves of EXEC.
+    pub exec: u32,
+    /// In the context: a `u64` that must hold the block's inactive lanes during a call.
+    pub inactive: u32,
+    /// In the context: a `u32` with the frame's size.
+    pub frame_bytes: u32,
+    /// In the context: a pointer to a structure, and in that a `u32` that ends the turn at `patience`.
+    pub repeats: [u32; 2],
+    pub patience: u32,
+}
+
+pub struct Block {
+    pub all_lanes_active: bool,
+    pub tasks: Vec<Task>,
+    /// Taken from the fuel. Code leaves after the block that uses the last of it.
+    pub cost: i32,
+    /// Whether a call may have counted a repeat.
+    pub polls: bool,
+    pub exit: Exit,
+    /// What code returns when it leaves after this block.
+    pub token: usize,
+}
+
+pub enum Exit {
+    Leave,
+    Jump(Edge),
+    Branch { test: [Word; 2], nonzero: Edge, zero: Edge },
+}
+
+#[derive(Clone, Copy)]
+pub enum Edge {
+    Known(Link),
+    /// EXEC decides.
+    Either {
+        all_lanes_active: Link,
+        otherwise: Link,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub enum Link {
+    /// An index into [`Region::blocks`].
+    Block(usize),
+    /// The address of an `AtomicUsize` that holds zero, or the address of an [`crate::Entry`].
+    Cell(usize),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Word {
+    At(u32),
+    Constant(u32),
+}
+
+pub enum Task {
+    /// Each argument is a low and a high word.
+    Uniform {
+        op: PureOp,
+        args: SmallVec<[[Word; 2]; 4]>,
+        outputs: SmallVec<[u32; 2]>,
+    },
+    ReadLane {
+        plane: Source,
+        lane: Word,
+        output: u32,
+    },
+    Segment(Segment),
+    Call(Call),
+}
+
+/// Calls `extern "C" fn(argument, frame, extra, context) -> usize`.
+#[derive(Clone, Copy)]
+pub struct Call {
+    pub routine: usize,
+    pub argument: usize,
+    pub extra: usize,
+    /// If this is given, a result other than zero makes the code leave with the two.
+    pub fault_token: Option<usize>,
+}
+
+/// Operations in which no lane depends on another. They run for a few lanes at a time, in host registers.
+#[derive(Default)]
+pub struct Segment {
+    pub operations: Vec<LaneOperation>,
+    /// Whether something looks at a result in inactive lanes.
+    pub needs_inactive_lanes: bool,
+}
+
+pub struct LaneOperation {
+    pub op: PureOp,
+    /// Whether this is a bitwise operation whose arguments and result are conditions.
+    pub on_conditions: bool,
+    /// Each is a low and a high half. Those of a condition are the words of its lane mask.
+    pub args: SmallVec<[[Source; 2]; 4]>,
+    /// Where each half goes, if anything after the segment wants it.
+    pub outputs: [Option<Sink>; 2],
+}
+
+/// Words and planes are read as they were when the segment began.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Source {
+    Word(Word),
+    Plane(u32),
+    /// The address of a value for each lane.
+    Table(usize),
+    Earlier {
+        operation: usize,
+        half: usize,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Sink {
+    pub offset: u32,
+    /// Whether inactive lanes keep what they hold.
+    pub merges: bool,
+}

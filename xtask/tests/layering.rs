@@ -18,6 +18,7 @@ const LAYERS: &[&str] = &[
     "rj-jit",
     "rj-exec",
     "rj-config",
+    "rj-plugin-host",
     "rj-gpu",
     "rj-launch",
     "rj-hip-stand-in",

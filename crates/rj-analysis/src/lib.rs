@@ -5,6 +5,7 @@
 //! [`liveness`] runs on them.
 
 pub mod effects;
+pub mod evaluate;
 pub mod flow;
 pub mod hazards;
 pub mod liveness;

@@ -23,7 +23,7 @@ pub use elf::{
 pub use error::{Error, Result};
 pub use mapped_file::MappedFile;
 pub use metadata::{Argument, KernelMetadata, Metadata};
-pub use names::{demangle, is_called};
+pub use names::{demangle, is_called, short_name};
 pub use origins::Origin;
 pub use rmpv::Value as MetadataValue;
 pub use source::{CodeLocation, SourceFrame, SourceLines};

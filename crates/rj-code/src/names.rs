@@ -12,10 +12,15 @@ pub fn demangle(name: &str) -> String {
     demangle_with(name, DemangleOptions::new()).unwrap_or_else(|| name.to_owned())
 }
 
+/// As [`demangle`], without the parameters and the result type.
+pub fn short_name(name: &str) -> String {
+    demangle_with(name, DemangleOptions::new().no_params().no_return_type())
+        .unwrap_or_else(|| name.to_owned())
+}
+
 /// Whether `wanted` names `symbol`: mangled, demangled, or demangled without its parameters.
 pub fn is_called(symbol: &str, wanted: &str) -> bool {
-    let forms = [DemangleOptions::new(), DemangleOptions::new().no_params().no_return_type()];
-    symbol == wanted || forms.into_iter().any(|form| demangle_with(symbol, form).as_deref() == Some(wanted))
+    symbol == wanted || demangle(symbol) == wanted || short_name(symbol) == wanted
 }
 
 #[cfg(test)]

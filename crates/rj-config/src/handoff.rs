@@ -4,6 +4,8 @@
 //! [`INVOCATION_DIR`], in `<runtime>/<own pid>/` or in `<runtime>/`. [`THREADS`] overrides any of them.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -14,6 +16,8 @@ pub const CONFIG_JSON: &str = "ROCJITSU_CONFIG_JSON";
 pub const THREADS: &str = "ROCJITSU_THREADS";
 pub const INVOCATION_DIR: &str = "ROCJITSU_INVOCATION_DIR";
 pub const RUNTIME_DIR: &str = "ROCJITSU_RUNTIME_DIR";
+/// Names the file in which checkers say that they have found something.
+pub const FINDINGS_FILE: &str = "ROCJITSU_FINDINGS_FILE";
 /// The name of the text file that holds a config's path.
 pub const CONFIG_PATH_FILE: &str = "config_path";
 /// Starts the name of each simulated `/dev` and `/sys` that the library writes in a launch's folder.
@@ -23,7 +27,7 @@ pub const TREE_PREFIX: &str = "root-";
 /// Looks up an environment variable.
 pub type Environment<'a> = &'a dyn Fn(&str) -> Option<OsString>;
 
-fn variable(environment: Environment, name: &str) -> Option<OsString> {
+pub(crate) fn variable(environment: Environment, name: &str) -> Option<OsString> {
     environment(name).filter(|value| !value.is_empty())
 }
 
@@ -51,6 +55,7 @@ pub fn receive(environment: Environment) -> Result<Config, ConfigError> {
         None => Config::load(&config_path(environment)?)?,
     };
     config.threads = threads(environment)?.or(config.threads);
+    config.plugins.apply_variables(environment, false)?;
     Ok(config)
 }
 
@@ -63,6 +68,17 @@ pub fn threads(environment: Environment) -> Result<Option<usize>, ConfigError> {
             message: format!("{THREADS} cannot be {}", text.display()),
             help: format!("give a whole number from 1 to {MAX_THREADS}, or unset it"),
         }),
+    }
+}
+
+/// Tells a launcher that was given `--error-exitcode`, if there is one.
+pub fn note_finding(checker: &str) {
+    if let Some(path) = variable(&|name| std::env::var_os(name), FINDINGS_FILE) {
+        // The file is gone if the launcher is.
+        let _ = File::options()
+            .append(true)
+            .open(path)
+            .and_then(|mut file| file.write_all(format!("{checker}\n").as_bytes()));
     }
 }
 

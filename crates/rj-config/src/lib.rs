@@ -7,6 +7,7 @@ mod error;
 mod file;
 pub mod handoff;
 mod node;
+mod plugins;
 mod schema;
 mod topology;
 
@@ -18,6 +19,7 @@ pub use builtin::{profile_names, shipped_names};
 pub use device::Device;
 pub use engine::Engine;
 pub use error::ConfigError;
+pub use plugins::{Arguments, Plugins, Sink};
 
 /// The most GPUs that a config may ask for.
 pub const MAX_GPUS: u32 = 64;
@@ -34,6 +36,7 @@ pub struct Config {
     pub threads: Option<usize>,
     /// `None` means the fastest that the host allows.
     pub engine: Option<Engine>,
+    pub plugins: Plugins,
 }
 
 impl Config {
@@ -68,6 +71,9 @@ impl Config {
             "num_gpus": self.num_gpus,
             "threads": self.threads,
             "engine": self.engine.map(Engine::name),
+            "plugins": self.plugins.list_to_json(),
+            "sinks": self.plugins.sinks_to_json(),
+            "profiled": self.plugins.profiled,
         })
         .to_string()
     }

@@ -36,6 +36,25 @@ impl<'a> Node<'a> {
         problem_at(self.value.range(), format!("{subject} {complaint}"), help)
     }
 
+    /// The keys and values of an object whose keys are the author's choice.
+    pub fn entries(&self) -> Result<Vec<(&'a str, Option<Node<'a>>)>> {
+        let properties = self.value.as_object().map_or(&[][..], |object| &object.properties);
+        let keys: Vec<&str> = properties.iter().map(|property| property.name.as_str()).collect();
+        let fields = self.fields(&keys)?;
+        Ok(keys.into_iter().filter(|key| !is_remark(key)).map(|key| (key, fields.get(key))).collect())
+    }
+
+    /// A string, a number or a boolean.
+    pub fn scalar(&self) -> Result<serde_json::Value> {
+        match self.value {
+            Value::StringLit(string) => Ok(string.value.as_ref().into()),
+            Value::BooleanLit(boolean) => Ok(boolean.value.into()),
+            Value::NumberLit(number) => serde_json::from_str(number.value)
+                .or_else(|_| self.integer::<u64>(0..=u64::MAX).map(Into::into)),
+            _ => Err(self.problem("must be a string, a number or a boolean", "give a single value")),
+        }
+    }
+
     pub fn fields(&self, known: &[&str]) -> Result<Fields<'a>> {
         let Value::Object(object) = self.value else {
             return Err(self.problem("must be an object", "write its keys between { and }"));

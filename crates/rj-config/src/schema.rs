@@ -6,16 +6,16 @@ use rj_isa::Target;
 use crate::error::{ConfigError, Problem, suggest};
 use crate::node::{Fields, Node, Result, problem_at};
 use crate::topology::Census;
-use crate::{Config, Device, Engine, MAX_GPUS, MAX_THREADS, builtin};
+use crate::{Config, Device, Engine, MAX_GPUS, MAX_THREADS, Plugins, builtin};
 
 #[rustfmt::skip]
 const TOP_KEYS: &[&str] = &[
     // The short form.
     "target", "device", "num_gpus", "threads", "engine",
     // The long form.
-    "vm", "topology", "exec_mode", "plugins", "profiled", "dbt_guest",
+    "vm", "topology", "exec_mode", "plugins", "sinks", "profiled", "dbt_guest",
     // These tune parts of AMD's simulator that have no counterpart here.
-    "max_ticks", "num_threads", "sinks", "cpu_dispatch_threads", "cpu_thread_budget", "async_helper_threads",
+    "max_ticks", "num_threads", "cpu_dispatch_threads", "cpu_thread_budget", "async_helper_threads",
     "thread_allocations", "wait_checking", "diagnostics",
 ];
 const VM_KEYS: &[&str] = &["arch", "target", "gpu", "programs"];
@@ -90,8 +90,14 @@ fn read(text: &str) -> Result<Config> {
     };
     let threads = top.get("threads").map(|node| node.integer(1..=MAX_THREADS.into())).transpose()?;
     let engine = top.get("engine").map(engine).transpose()?;
-    let profiled = top.get("profiled").map_or(Ok(false), |node| node.boolean())?;
-    Ok(Config { device, num_gpus, threads: if profiled { Some(1) } else { threads }, engine })
+    let plugins = Plugins::read(&top)?;
+    Ok(Config {
+        device,
+        num_gpus,
+        threads: if plugins.profiled { Some(1) } else { threads },
+        engine,
+        plugins,
+    })
 }
 
 fn engine(node: Node) -> Result<Engine> {
@@ -104,9 +110,6 @@ fn refuse_missing_features(top: &Fields) -> Result<()> {
     let refuse = |node: Node, feature: &str, help: &str| {
         Err(node.problem(format_args!("asks for {feature}, which this version does not have"), help))
     };
-    if let Some(node) = top.get("plugins").filter(|node| !node.is_empty()) {
-        return refuse(node, "plugins", "remove the key to run without them");
-    }
     if let Some(node) = top.get("exec_mode")
         && node.string()?.trim().eq_ignore_ascii_case("clocked")
     {

@@ -72,7 +72,8 @@ fn each_mistake_gets_its_line_key_and_cure() {
         ("io[0:2]", "io[0:99]", 33, "builds more than 64 dies", "smaller range"),
         ("\"xcd\"", "\"xdc\"", 35, "is not a type of part", "`xcd`?"),
         ("functional", "clocked", 4, "asks for clocked mode", "functional"),
-        ("\"plugins\": {}", "\"plugins\": {\"race\": {}}", 6, "asks for plugins", "remove the key"),
+        ("\"plugins\": {}", "\"plugins\": {\"race\": {\"a\": []}}", 6, "`plugins.race.a` must be", "single"),
+        ("\"plugins\": {}", "\"plugins\": [\"race\"]", 6, "`plugins` must be an object", "between"),
         ("\"plugins\": {}", "\"dbt_guest\": {\"enabled\": true}", 6, "asks for binary translation", "guest"),
         ("5000,", "5000", 2, "expected comma", "JSON"),
     ] {

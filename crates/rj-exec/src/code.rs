@@ -55,6 +55,11 @@ impl CodeCache {
             .retain(|descriptor, _| !range.contains(descriptor));
     }
 
+    /// Changes whenever code may have.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(Ordering::Acquire)
+    }
+
     pub(crate) fn target(&self) -> Target {
         self.target
     }
@@ -66,7 +71,7 @@ impl CodeCache {
         space: &dyn AddressSpace,
     ) -> Arc<KernelCode> {
         static NEXT_ID: AtomicU32 = AtomicU32::new(0);
-        let epoch = self.epoch.load(Ordering::Acquire);
+        let epoch = self.epoch();
         let mut kernels = self.kernels.lock().unwrap_or_else(PoisonError::into_inner);
         let code = match kernels.get(&descriptor) {
             Some((code, checked))
@@ -133,11 +138,14 @@ fn fetch(space: &dyn AddressSpace, address: u64, limit: usize) -> Result<Vec<u8>
 
 pub(crate) fn fetch_block(
     (address, known): Key,
-    environment: &Environment,
+    KernelCode { environment, options, .. }: &KernelCode,
     space: &dyn AddressSpace,
 ) -> Result<(Block, Source), FaultKind> {
     let code = fetch(space, address, FETCH_BYTES)?;
-    let block = rj_lane::lift_block(environment, known, address, &code);
+    let block = match &options.observer {
+        Some(observer) => crate::observe::lift(&**observer, environment, known, address, &code),
+        None => rj_lane::lift_block(environment, known, address, &code),
+    };
     let source = Source { address, bytes: code[..(block.end - address) as usize].into() };
     Ok((block, source))
 }
@@ -162,7 +170,7 @@ impl KernelCode {
         if let Some(block) = self.translated(key) {
             return Ok(block);
         }
-        let (block, source) = fetch_block(key, &self.environment, space)?;
+        let (block, source) = fetch_block(key, self, space)?;
         let program = lower(&block, &self.environment, self.options.unit);
         let tier = Tier::new(self, key, block);
         let translation = Arc::new(Translation { kernel: self.id, key, program, tier, source });

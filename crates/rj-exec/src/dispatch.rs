@@ -7,6 +7,7 @@ use crate::backlog::{Backlog, Work};
 use crate::code::{KernelCode, RecentBlocks};
 use crate::entry::Entry;
 use crate::memory::{Global, RegionCache};
+use crate::observe::{DispatchObserver, Observed};
 use crate::sync::Clusters;
 use crate::wave::Code;
 use crate::workgroup::{Progress, Workgroup};
@@ -76,6 +77,8 @@ pub struct Dispatch {
     memory: Arc<dyn AddressSpace>,
     backlog: Mutex<Backlog>,
     abandoned: AtomicBool,
+    /// Dropped after the workgroups in the backlog.
+    observed: Option<Observed>,
 }
 
 type Stopped = Result<Progress, Box<Fault>>;
@@ -98,7 +101,25 @@ impl Dispatch {
         let capacity =
             (u64::from(launch.resident_waves) / entry.waves_per_workgroup() as u64).max(least.into());
         let backlog = Mutex::new(Backlog::new(count(entry.workgroups()), capacity));
-        Ok(Self { launch, entry, clusters, code, memory, backlog, abandoned: AtomicBool::new(false) })
+        Ok(Self {
+            launch,
+            entry,
+            clusters,
+            code,
+            memory,
+            backlog,
+            abandoned: AtomicBool::new(false),
+            observed: None,
+        })
+    }
+
+    /// Call it before the first slice.
+    pub fn observe(&mut self, observer: Arc<dyn DispatchObserver>) {
+        self.observed = Some(Observed(observer));
+    }
+
+    pub fn descriptor(&self) -> &rj_code::KernelDescriptor {
+        &self.entry.descriptor
     }
 
     pub fn launch(&self) -> &Launch {
@@ -138,6 +159,7 @@ impl Dispatch {
                 backlog.abandon();
             }
             if let Some(outcome) = backlog.take_outcome() {
+                self.observed.iter().for_each(|observed| observed.0.end());
                 return Slice::Finished(outcome);
             }
             if fuel <= 0 || idle_runs > backlog.parked() {
@@ -174,11 +196,15 @@ impl Dispatch {
                         None => workgroup.start(&self.entry, position(number, self.entry.workgroups())),
                         Some(clusters) => workgroup.start_in_cluster(&self.entry, clusters.seat(number)),
                     }
+                    if let Some(Observed(observer)) = &self.observed {
+                        workgroup.begin_observation(&self.entry, observer);
+                    }
                     workgroup
                 }
             };
             match workgroup.run(&mut code, global, fuel) {
                 Ok(Progress::Done) => {
+                    workgroup.end_observation(None);
                     report.finished += 1;
                     worker.spare = Some(workgroup);
                 }
@@ -194,7 +220,8 @@ impl Dispatch {
             None => {}
             Some((workgroup, Ok(Progress::Spinning { .. }))) => backlog.park_spinning(workgroup),
             Some((workgroup, Ok(_))) => backlog.park_interrupted(workgroup),
-            Some((_, Err(fault))) => {
+            Some((mut workgroup, Err(fault))) => {
+                workgroup.end_observation(Some(&fault));
                 backlog.retire(1);
                 backlog.fail(fault);
                 self.cancel();

@@ -21,6 +21,7 @@ const SCRATCH_GRANULE: u32 = 32;
 
 pub struct Entry {
     pub environment: Environment,
+    pub descriptor: KernelDescriptor,
     pub address: u64,
     pub lds_bytes: u32,
     pub scratch_bytes: u32,
@@ -43,6 +44,10 @@ pub struct WorkItems {
 }
 
 impl WorkItems {
+    pub fn count(&self) -> usize {
+        self.count
+    }
+
     pub fn waves(&self) -> usize {
         self.strips.len() / self.strips_per_wave
     }
@@ -92,6 +97,7 @@ impl Entry {
         let skipped = if preloads && !target.has(Feature::ArchitectedWorkgroupIds) { 256 } else { 0 };
         let mut entry = Self {
             environment: environment(&descriptor, target),
+            descriptor,
             address: address.wrapping_add(skipped),
             lds_bytes: lds.next_multiple_of(target.lds_bytes() / LDS_BLOCKS),
             scratch_bytes: scratch.next_multiple_of(SCRATCH_GRANULE),

@@ -347,6 +347,13 @@ impl Frame<'_> {
         unsafe { &*self.address(plane).cast::<Strip>().add(strip & 1) }
     }
 
+    /// A word, or the first lanes of a plane.
+    #[inline(always)]
+    pub fn words(&self, slot: Slot, count: usize) -> &[u32] {
+        // SAFETY: as in `strip`.
+        unsafe { std::slice::from_raw_parts(self.address(slot).cast(), count.min(2 * STRIP)) }
+    }
+
     #[inline(always)]
     pub fn span(&self, span: Span) -> &[u32; SPAN] {
         // SAFETY: as in `strip`; a span lies within its plane.

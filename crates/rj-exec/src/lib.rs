@@ -16,6 +16,7 @@ mod frame;
 mod jit;
 mod lower;
 mod memory;
+pub mod observe;
 mod options;
 mod program;
 mod region;

@@ -1,10 +1,13 @@
 //! A workgroup, whose waves take turns on one thread.
 
+use std::sync::Arc;
+
 use rj_lane::buffer;
 
 use crate::entry::Entry;
 use crate::frame::STRIP;
 use crate::memory::{Global, Memory, set_bits};
+use crate::observe::{DispatchObserver, Recorder};
 use crate::step::{Context, StepFault};
 use crate::sync::{Barrier, Seat};
 use crate::wave::{self, Code, Polling, Wave, Yield};
@@ -32,6 +35,7 @@ pub struct Workgroup {
     barrier: Barrier,
     /// The waves that have not had their turn in this round.
     round: u32,
+    recorder: Recorder,
 }
 
 impl Workgroup {
@@ -63,6 +67,26 @@ impl Workgroup {
             }
         }
         self.barrier.enter_cluster(seat);
+    }
+
+    /// Call it once the workgroup has started.
+    pub fn begin_observation(&mut self, entry: &Entry, observer: &Arc<dyn DispatchObserver>) {
+        self.recorder.begin(observer, || {
+            let ([x, y, z], [width, height, _]) = (self.id.map(u64::from), entry.workgroups().map(u64::from));
+            let items = entry.work_items(self.id);
+            let (waves, work_items) = (items.waves() as u32, items.count() as u32);
+            rj_plugin_abi::Workgroup {
+                number: (z * height + y) * width + x,
+                position: self.id,
+                waves,
+                work_items,
+            }
+        });
+    }
+
+    #[inline]
+    pub fn end_observation(&mut self, fault: Option<&Fault>) {
+        self.recorder.end(fault, &self.lds);
     }
 
     pub fn run(
@@ -108,6 +132,7 @@ impl Workgroup {
                 strides,
                 polling,
                 barrier: &mut self.barrier,
+                recorder: &mut self.recorder,
                 wave: index,
             };
             match wave::run(pc, registers, calls, code, &mut context, fuel) {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use rj_exec::{CodeCache, Dispatch, Launch, Permissions};
+use rj_exec::{CodeCache, Dispatch, Launch, Options, Permissions};
 use rj_isa::Target;
 
 use crate::gate::lock;
@@ -36,7 +36,7 @@ const GUARD: u64 = 2 << 20;
 
 /// A device. Clones are the same device.
 #[derive(Clone)]
-pub struct Gpu(Arc<Parts>);
+pub struct Gpu(Arc<Parts>, Option<rj_plugin_host::Queue>);
 
 struct Parts {
     target: Target,
@@ -64,9 +64,24 @@ impl Gpu {
     }
 
     fn build(pool: &Pool, target: Target, resident_waves: u32, driver: Option<Arc<dyn Driver>>) -> Self {
-        let code = CodeCache::with_options(target, pool.options().clone());
-        let memory = Arc::new(Memory::new(pool.gate().clone(), code, driver));
-        Self(Arc::new(Parts { target, resident_waves, pool: pool.clone(), memory, heap: Mutex::default() }))
+        let memory = Arc::new_cyclic(|memory: &std::sync::Weak<Memory>| {
+            let plugins =
+                pool.plugins().map(|host| rj_plugin_host::Device::new(host, target, memory.clone()));
+            let options =
+                Options { observer: plugins.clone().map(|device| device as _), ..pool.options().clone() };
+            Memory::new(pool.gate().clone(), CodeCache::with_options(target, options), driver, plugins)
+        });
+        let parts = Parts { target, resident_waves, pool: pool.clone(), memory, heap: Mutex::default() };
+        Self(Arc::new(parts), None).for_new_queue(true)
+    }
+
+    /// Plugins are told which queue the work of this clone comes from.
+    pub(crate) fn queue(&self) -> Option<rj_plugin_host::Queue> {
+        self.1
+    }
+
+    pub(crate) fn with_queue(&self, queue: Option<rj_plugin_host::Queue>) -> Self {
+        Self(self.0.clone(), queue)
     }
 
     pub fn target(&self) -> Target {
@@ -130,6 +145,7 @@ impl Gpu {
     pub fn run(&self, launch: Launch) -> Result<(), Box<Failure>> {
         let task = self.launch(launch)?;
         task.wait();
+        self.note_signal();
         task.result(self).unwrap_or(Ok(()))
     }
 
@@ -141,7 +157,9 @@ impl Gpu {
         let _pass = self.pool().gate().enter();
         self.pool().startup().finish();
         match Cause::catching(|| {
-            Ok(Dispatch::new(launch.clone(), self.0.memory.clone(), &self.memory().code)?)
+            let mut dispatch = Dispatch::new(launch.clone(), self.0.memory.clone(), &self.memory().code)?;
+            self.observe(&mut dispatch);
+            Ok(dispatch)
         }) {
             Ok(dispatch) => {
                 dispatch.name_for_profilers(|| self.kernel_name(&launch));
@@ -152,6 +170,9 @@ impl Gpu {
     }
 
     pub(crate) fn start(&self, work: Work) -> Arc<Task> {
+        if let Work::Transfer(transfer) = &work {
+            self.note_transfer(transfer);
+        }
         let task = Arc::new(Task::new(work, self.0.memory.clone()));
         self.pool().add_task(task.clone());
         task

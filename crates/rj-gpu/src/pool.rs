@@ -10,6 +10,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rj_exec::{Options, Worker};
+use rj_plugin_host::Host;
 
 use crate::gate::{Gate, lock};
 use crate::queue::Processor;
@@ -34,6 +35,7 @@ struct Handle(Arc<Shared>);
 struct Shared {
     threads: usize,
     options: Options,
+    plugins: Option<Arc<Host>>,
     gate: Arc<Gate>,
     state: Mutex<State>,
     wake: Condvar,
@@ -97,10 +99,15 @@ impl Pool {
 
     /// A pool whose devices run their waves as `options` says.
     pub fn with_options(threads: Option<usize>, options: Options) -> Self {
+        Self::with_plugins(threads, options, None)
+    }
+
+    pub(crate) fn with_plugins(threads: Option<usize>, options: Options, plugins: Option<Arc<Host>>) -> Self {
         let cores = || std::thread::available_parallelism().map_or(1, NonZero::get);
         Self(Arc::new(Handle(Arc::new(Shared {
             threads: threads.unwrap_or_else(cores).max(1),
             options,
+            plugins,
             gate: Arc::default(),
             state: Mutex::default(),
             wake: Condvar::new(),
@@ -118,6 +125,19 @@ impl Pool {
 
     pub(crate) fn options(&self) -> &Options {
         &self.shared().options
+    }
+
+    pub(crate) fn plugins(&self) -> Option<&Arc<Host>> {
+        self.shared().plugins.as_ref()
+    }
+
+    /// Gives a test for whether every queue has run dry. It does not keep the pool alive.
+    pub(crate) fn idleness(&self) -> impl Fn() -> bool + Send + Sync + use<> {
+        let shared = Arc::downgrade(self.shared());
+        move || {
+            let queues = shared.upgrade().map_or(Vec::new(), |shared| lock(&shared.state).queues.clone());
+            queues.iter().all(|queue| queue.is_idle())
+        }
     }
 
     pub(crate) fn gate(&self) -> &Arc<Gate> {
@@ -185,6 +205,7 @@ impl Pool {
 
 impl Drop for Handle {
     fn drop(&mut self) {
+        self.0.plugins.iter().for_each(|host| _ = host.finish());
         lock(&self.0.state).closed = true;
         self.0.wake.notify_all();
     }

@@ -6,8 +6,23 @@ use rj_exec::{Jit, Options, VectorUnit};
 use crate::Pool;
 
 impl Pool {
+    /// As [`Pool::try_for_config`], for a caller that cannot fail. It ends the process rather than let a run pass
+    /// for a checked one.
     pub fn for_config(config: &Config) -> Self {
-        Self::with_options(config.threads, Options { jit: jit(config.engine), ..Options::default() })
+        Self::try_for_config(config).unwrap_or_else(|error| {
+            eprintln!("rocjitsu: {error}");
+            // The runtime is in the middle of a call, and its exit handlers would wait for that.
+            crate::thread_state::exit_at_once(1)
+        })
+    }
+
+    pub fn try_for_config(config: &Config) -> Result<Self, rj_plugin_host::Error> {
+        let plugins =
+            config.plugins.is_active().then(|| rj_plugin_host::Host::start(&config.plugins)).transpose()?;
+        let options = Options { jit: jit(config.engine), ..Options::default() };
+        let pool = Self::with_plugins(config.threads, options, plugins);
+        pool.plugins().into_iter().for_each(|host| pool.wait_for_idle_at_exit(host));
+        Ok(pool)
     }
 }
 

@@ -27,6 +27,12 @@ pub(crate) fn with_signals_blocked<R>(spawn: impl FnOnce() -> R) -> R {
     }
 }
 
+/// Ends the process without its exit handlers.
+pub(crate) fn exit_at_once(status: c_int) -> ! {
+    // SAFETY: it has no requirements.
+    unsafe { libc::_exit(status) }
+}
+
 /// From now on, a worker that loses the program's memory in mid-access fails its task and not the process.
 pub(crate) fn catch_host_faults() {
     static INSTALL: Once = Once::new();

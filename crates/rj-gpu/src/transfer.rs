@@ -54,6 +54,16 @@ impl Transfer {
         self.extent.iter().product()
     }
 
+    /// The source, or 0 for a fill, the destination and the length of each row.
+    pub fn rows(&self) -> impl Iterator<Item = [u64; 3]> {
+        let [width, rows, slices] = self.extent;
+        (0..rows * slices).map(move |row| {
+            let place = [0, row % rows, row / rows];
+            let source = if let Source::Memory(from) = self.from { from.at(place) } else { 0 };
+            [source, self.to.at(place), width]
+        })
+    }
+
     pub fn shares(&self) -> u64 {
         self.bytes().div_ceil(SHARE_BYTES)
     }

@@ -1,6 +1,7 @@
 //! Buffer descriptors: how they turn an index and an offset into an address, and what is out of range.
 
 use rj_isa::{Feature, Generation, Target};
+use smallvec::SmallVec;
 
 use crate::texel::{DataFormat, Swizzle};
 
@@ -149,6 +150,21 @@ impl Buffer {
             RangeCheck::IndexAndOffset => self.stride.into(),
             _ => u64::MAX,
         })
+    }
+
+    /// The address of each dword of a typed element. It is in range as a whole or not at all.
+    pub fn locate_element(
+        &self,
+        lane: u32,
+        index: u32,
+        offset: u32,
+        scalar_offset: u32,
+        bytes: u32,
+    ) -> SmallVec<[u64; 4]> {
+        let locate = |dword: u32| {
+            self.locate(lane, index, offset.wrapping_add(4 * dword), scalar_offset, bytes.min(4))
+        };
+        (0..bytes.div_ceil(4)).map(locate).collect::<Option<_>>().unwrap_or_default()
     }
 
     /// The address of `bytes` bytes, at most a dword, unless they are out of range.

@@ -74,7 +74,8 @@ impl fmt::Display for LoadedKernel {
 
 impl Session {
     pub fn new(config: &Config) -> Result<Self> {
-        let gpu = Gpu::new(&Pool::for_config(config), config.device.target, config.device.resident_waves());
+        let pool = Pool::try_for_config(config).map_err(|error| Error::Usage(error.to_string()))?;
+        let gpu = Gpu::new(&pool, config.device.target, config.device.resident_waves());
         let queue = gpu.allocate(PAGE, DATA).or(Err(Error::OutOfMemory(PAGE)))?;
         let apertures = [rj_exec::LDS_APERTURE, rj_exec::SCRATCH_APERTURE].map(|base| (base >> 32) as u32);
         gpu.memory().write(queue + QUEUE_APERTURES, &apertures)?;

@@ -43,9 +43,10 @@ unsafe impl Sync for State {}
 flags! {
     /// What a plugin wants to be told. It may also get what other plugins want.
     Wants: u32 {
-        /// The workgroup hooks, and [`crate::EndEvent`]s. Every kind of event needs it.
+        /// The workgroup hooks, and [`crate::EndEvent`]s. Wanting any event at all implies it, but
+        /// the `instruction` hook cannot turn it on.
         WORKGROUPS = 1,
-        /// [`crate::RunEvent`]s.
+        /// [`crate::RunEvent`]s. It cannot be asked for single instructions.
         RUNS = 2,
         BARRIERS = 4,
         /// [`crate::MemoryEvent`]s in this space.
@@ -68,7 +69,11 @@ flags! {
         /// The `allocation` hook, for more than mappings.
         ALLOCATIONS = 0x800,
         /// A store or an atomic in LDS ends its batch, which is delivered before it takes effect.
+        /// An atomic whose results are recorded, as those of a flat one are with `ORDER`, is the exception.
         LDS_ORDER = 0x1000,
+        /// `shutdown` may wait for the program's static destructors, which can still run kernels. A plugin
+        /// that has static destructors of its own must not ask for this.
+        LATE_SHUTDOWN = 0x2000,
     }
 }
 
@@ -120,7 +125,7 @@ pub struct Hooks {
     pub shutdown: Option<unsafe extern "C" fn(State)>,
     /// When an instruction is first translated. Gives what is wanted of it besides the plugin's `wants`.
     pub instruction: Option<unsafe extern "C" fn(State, &'static Instruction) -> Wants>,
-    /// When a block is first translated, if any plugin wants runs.
+    /// When a block is first translated, if any plugin wants workgroups.
     pub block: Option<unsafe extern "C" fn(State, &Block) -> State>,
     pub dispatch_begin: Option<unsafe extern "C" fn(State, &Dispatch) -> State>,
     pub dispatch_end: Option<unsafe extern "C" fn(State, dispatch: State)>,

@@ -14,8 +14,6 @@ pub struct Order<'a> {
     pub clock: List<'a, u64>,
     /// Counts from 0.
     pub queue: u32,
-    /// Work with the same number shares its global addresses.
-    pub process: u32,
 }
 
 impl Order<'_> {
@@ -37,7 +35,7 @@ pub struct Dispatch<'a> {
     pub entry_pc: u64,
     pub kernarg_address: u64,
     pub workgroup_count: u64,
-    /// Demangled. Empty if unknown, as is `symbol`.
+    /// Demangled, without its parameters. Empty if unknown, as is `symbol`.
     pub name: Text<'static>,
     pub symbol: Text<'static>,
     pub target: Text<'static>,
@@ -118,6 +116,5 @@ pub struct Allocation<'a> {
     /// Such as `hipMalloc`.
     pub function: Text<'a>,
     pub kind: AllocationKind,
-    pub process: u32,
     pub freed: bool,
 }

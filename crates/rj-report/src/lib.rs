@@ -21,9 +21,9 @@ macro_rules! schema {
     ($($own:literal),* $(,)?) => {
         concat!(
             r#"{
-            "jsonl": {"type": "string", "default": "", "description": "A file for the reports as JSON Lines"},
-            "sarif": {"type": "string", "default": "", "description": "A file for the reports as SARIF 2.1.0"},
-            "suppressions": {"type": "string", "default": "", "description": "A file of reports to leave out"}"#,
+            "jsonl": {"type": "string", "format": "path", "default": "", "description": "A file for the reports as JSON Lines"},
+            "sarif": {"type": "string", "format": "path", "default": "", "description": "A file for the reports as SARIF 2.1.0"},
+            "suppressions": {"type": "string", "format": "path", "default": "", "description": "A file of reports to leave out"}"#,
             $(",", $own,)*
             "}"
         )

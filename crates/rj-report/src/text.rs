@@ -41,7 +41,8 @@ pub fn place(host: Host, site: &Site) -> String {
 }
 
 pub fn block(host: Host, tag: &str, finding: &Finding, sources: &mut Sources) -> String {
-    let (kernel, symbol) = (or_unknown(finding.kernel), or_unknown(finding.symbol));
+    // Scripts split the first line at spaces.
+    let (kernel, symbol) = (or_unknown(finding.kernel).replace(' ', ""), or_unknown(finding.symbol));
     let mut text = format!("{tag} kernel={kernel} symbol={symbol} dispatch={}", finding.dispatch);
     for (name, value) in &finding.fields {
         let _ = match value {

@@ -46,7 +46,6 @@ enum Command {
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
 const UNAVAILABLE: &[(&str, &[&str])] = &[
     ("the daemon", &["--daemon", "--attach", "--node"]),
-    ("plugins", &["--plugin", "--error-exitcode"]),
     ("wait checking", &["--wait-checking", "--strict"]),
     ("seeded scheduling", &["--seed"]),
     ("instrumentation", &["--supercollider"]),

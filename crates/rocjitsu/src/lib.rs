@@ -1,6 +1,7 @@
 //! The commands, as a library that each binary calls.
 
 pub mod cli;
+mod findings;
 mod launcher;
 mod settings;
 pub mod tools;

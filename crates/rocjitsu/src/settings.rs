@@ -1,9 +1,10 @@
 //! The options that say how kernels are run, for every command that runs any.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use rj_config::{Config, Engine, MAX_THREADS};
+use rj_plugin_host::Override;
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -13,6 +14,12 @@ pub struct Settings {
     /// What runs kernels [default: the fastest that the host allows]
     #[arg(long, value_parser = PossibleValuesParser::new(Engine::NAMES).try_map(|name| name.parse::<Engine>()))]
     engine: Option<Engine>,
+    /// Load a plugin, such as race, memcheck or logging; may be repeated
+    #[arg(long, value_name = "NAME[:KEY=VALUE,...]")]
+    plugin: Vec<String>,
+    /// Exit with N if any checker reported something
+    #[arg(long, value_name = "N")]
+    error_exitcode: Option<u8>,
 }
 
 impl Settings {
@@ -20,6 +27,40 @@ impl Settings {
     pub fn apply(&self, config: &mut Config) -> Result<()> {
         config.threads = self.threads.map(|threads| threads as usize).or(config.threads);
         config.engine = self.engine.or(config.engine);
-        rj_gpu::check_engine(config.engine).map_err(anyhow::Error::msg)
+        rj_gpu::check_engine(config.engine).map_err(anyhow::Error::msg)?;
+        self.prepare_plugins(config)
+    }
+
+    /// Call it first. With `--error-exitcode`, it returns in a child of the process.
+    pub fn supervise(&self) -> Result<()> {
+        self.error_exitcode.map_or(Ok(()), crate::findings::supervise)
+    }
+
+    fn prepare_plugins(&self, Config { plugins, threads, .. }: &mut Config) -> Result<()> {
+        plugins.apply_variables(&|name| std::env::var_os(name), true)?;
+        let mut overrides = Vec::new();
+        for option in &self.plugin {
+            let (plugin, arguments) = option.split_once(':').unwrap_or((option, ""));
+            plugins.list.entry(plugin.to_owned()).or_default();
+            for argument in arguments.split(',').filter(|argument| !argument.is_empty()) {
+                let Some((key, text)) = argument.split_once('=') else {
+                    bail!(
+                        "--plugin {option}: `{argument}` has no value\n  help: write NAME:KEY=VALUE,KEY=VALUE"
+                    );
+                };
+                overrides.push(Override {
+                    plugin: plugin.to_owned(),
+                    key: key.to_owned(),
+                    text: text.to_owned(),
+                });
+            }
+        }
+        if plugins.profiled && *threads.get_or_insert(1) != 1 {
+            bail!("`profiled` needs one thread\n  help: use --threads 1");
+        }
+        if plugins.is_active() {
+            rj_plugin_host::prepare(plugins, &overrides)?;
+        }
+        Ok(())
     }
 }

@@ -226,11 +226,10 @@ fn a_missing_rocm_is_explained() {
 
 #[test]
 fn features_that_do_not_exist_are_refused_by_name() {
-    for flag in ["--daemon", "--plugin=race", "--seed"] {
+    for flag in ["--daemon", "--seed"] {
         let message = refusal(rocjitsu().args([flag, "--", "true"]));
         assert!(message.starts_with(&format!("{} needs ", flag.split('=').next().unwrap())), "{message}");
     }
-    assert!(refusal(shell("true").env("RJ_RACE", "1")).starts_with("RJ_RACE=1 needs plugins"));
 }
 
 #[test]

@@ -75,6 +75,10 @@ impl Counts {
         self.counts.into_iter().flatten()
     }
 
+    pub fn result_order(&self) -> Option<Queue> {
+        self.result_order
+    }
+
     /// Whether this operation may overwrite the result of an earlier one without waiting for it.
     pub fn writes_after(&self, earlier: &Self) -> bool {
         self.result_order.is_some() && self.result_order == earlier.result_order

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 
 use super::successors::{Next, successors};
 use crate::AddressSpace;
-use crate::code::{Key, Source, fetch_block};
+use crate::code::{KernelCode, Key, Source, fetch_block};
 
 /// The instructions that one question may lift.
 const REACH: usize = 1024;
@@ -99,11 +99,11 @@ impl Liveness {
         &mut self,
         block: &Block,
         key: Key,
-        environment: &Environment,
+        code: &KernelCode,
         space: &dyn AddressSpace,
     ) -> RegisterSet {
-        let Some(next) = following(block, key, environment) else { return RegisterSet::ALL };
-        self.explore(&next, environment, space);
+        let Some(next) = following(block, key, &code.environment) else { return RegisterSet::ALL };
+        self.explore(&next, code, space);
         self.before_any(&next)
     }
 
@@ -112,15 +112,15 @@ impl Liveness {
         sets.fold(RegisterSet::NONE, |all, set| all.combine(set, |a, b| a | b))
     }
 
-    fn explore(&mut self, roots: &[Key], environment: &Environment, space: &dyn AddressSpace) {
+    fn explore(&mut self, roots: &[Key], code: &KernelCode, space: &dyn AddressSpace) {
         let (mut queue, mut summaries, mut lifted) =
             (VecDeque::from_iter(roots.iter().copied()), Vec::new(), 0);
         while let Some(key) = queue.pop_front().filter(|_| lifted < REACH) {
             if self.before.contains_key(&key) {
                 continue;
             }
-            let Ok((block, source)) = fetch_block(key, environment, space) else { continue };
-            let summary = summarise(&block, key, environment);
+            let Ok((block, source)) = fetch_block(key, code, space) else { continue };
+            let summary = summarise(&block, key, &code.environment);
             lifted += block.instructions.len();
             queue.extend(&summary.next);
             self.before.insert(key, summary.reads);

@@ -56,7 +56,7 @@ impl Compiled {
         for Member { translation, mut block } in members {
             let (key, cost) = (translation.key, translation.program.cost);
             let next = successors(&block, key.1, environment);
-            let live = self.liveness.after(&block, key, environment, space);
+            let live = self.liveness.after(&block, key, code, space);
             block.writes.retain(|write| live.contains(write.register));
             let polls =
                 block.nodes.iter().any(|node| matches!(node.op, Op::Memory(access) if access.coherent));

@@ -56,6 +56,7 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::Memory { access, uniform } => transfer::routine(access, *uniform, unit),
         Action::Helper(Helper::Matrix(product)) => matrix::routine(product, unit),
         Action::Helper(Helper::Transpose(transpose)) => matrix::transpose_routine(transpose, unit),
+        Action::Helper(Helper::Probe(probe)) => crate::observe::routine(probe, unit),
         Action::Helper(_) => unit.routine::<helper::RunHelper>(),
     };
     let mut step = Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None };
@@ -66,6 +67,9 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::Helper(Helper::Matrix(product)) => {
             let spare = |count| allocation.spare_planes(count).to_vec();
             step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands, spare))));
+        }
+        Action::Helper(Helper::Probe(probe)) => {
+            step.detail = Some(Box::new(Detail::Probe(crate::observe::Probed::new(probe, &operands))));
         }
         Action::Helper(helper) => step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands))),
         _ => {

@@ -43,6 +43,8 @@ impl Action {
     /// Roughly how many simple steps take as long.
     pub fn cost(&self) -> i64 {
         match self {
+            // Waves take the same turns whether or not they are observed.
+            Self::Helper(Helper::Probe(_)) => 0,
             Self::Helper(Helper::Matrix(_)) => 64,
             Self::Helper(Helper::TypedBuffer(_) | Helper::Image(_) | Helper::Tensor { .. }) => 512,
             Self::Memory { uniform: false, .. } | Self::Permute | Self::Helper(_) => 4,

@@ -67,7 +67,7 @@ pub struct Memory<'a> {
 
 /// The position of a global address in the wave's scratch memory, if it points there.
 #[inline(always)]
-fn scratch_position(address: u64) -> Option<u64> {
+pub fn scratch_position(address: u64) -> Option<u64> {
     (address >> 33 == SCRATCH_WINDOW >> 33).then(|| address - SCRATCH_WINDOW)
 }
 

@@ -37,7 +37,9 @@ impl Kernel for RunHelper {
                 }
             }
             Helper::Scatter => scatter(&mut frame, context, operands),
-            Helper::Matrix(_) | Helper::Transpose(_) => unreachable!("they have steps of their own"),
+            Helper::Matrix(_) | Helper::Transpose(_) | Helper::Probe(_) => {
+                unreachable!("they have steps of their own")
+            }
             Helper::Clock => {
                 let now = crate::realtime();
                 frame.set_word(outputs[0], now as u32);

@@ -4,7 +4,7 @@ pub mod arithmetic;
 pub mod cross_lane;
 pub mod helper;
 pub mod matrix;
-mod tensor;
+pub mod tensor;
 mod texels;
 pub mod transfer;
 
@@ -15,6 +15,7 @@ use smallvec::SmallVec;
 use crate::FaultKind;
 use crate::frame::{Frame, Output, Slot};
 use crate::memory::{Memory, Strides};
+use crate::observe::{Probed, Recorder};
 use crate::simd::{Routine, Simd};
 use crate::sync::Barrier;
 use crate::wave::Polling;
@@ -54,6 +55,7 @@ pub enum Detail {
     Memory(transfer::Transfer),
     Helper(Helper, Operands),
     Matrix(matrix::Product),
+    Probe(Probed),
 }
 
 /// Slots for any number of 32-bit inputs and outputs.
@@ -76,6 +78,7 @@ pub struct Context<'a> {
     pub strides: &'a mut Strides,
     pub polling: &'a mut Polling,
     pub barrier: &'a mut Barrier,
+    pub recorder: &'a mut Recorder,
     /// The wave's index in its workgroup.
     pub wave: usize,
 }

@@ -41,7 +41,7 @@ fn perform(copy: &TensorCopy, store: bool, memory: &mut Memory) -> Result<(), Fa
 }
 
 /// The parts of a row that lie in LDS, between the padding: their bytes in the row, and in LDS.
-fn lds_runs(
+pub fn lds_runs(
     copy: &TensorCopy,
     row: &Row,
     lds_bytes: usize,

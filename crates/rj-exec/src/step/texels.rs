@@ -90,13 +90,9 @@ pub fn typed_buffer(
     let (buffer, scalar_offset) =
         (Buffer::new(context.buffers, words, access.indexed), frame.word(operands.inputs[4]));
     let (format, swizzle) = context.buffers.format(words, access.format).map_err(StepFault::unsupported)?;
-    let (dwords, piece) = (format.bytes().div_ceil(4), format.bytes().min(4));
+    let piece = format.bytes().min(4);
     each_lane(frame, context, (&operands.inputs[5..], operands), |memory, lane, values| {
-        let locate = |dword: u32| {
-            buffer.locate(lane, values[0], values[1].wrapping_add(4 * dword), scalar_offset, piece)
-        };
-        // An element is in range as a whole or not at all.
-        let places: SmallVec<[u64; 4]> = (0..dwords).map(locate).collect::<Option<_>>().unwrap_or_default();
+        let places = buffer.locate_element(lane, values[0], values[1], scalar_offset, format.bytes());
         let places = places.into_iter().map(Location::Global).zip([0, 32, 64, 96]);
         if access.store {
             let bits = format

@@ -48,6 +48,14 @@ impl Barrier {
         self.members
     }
 
+    pub fn signalled(&self) -> u32 {
+        self.signalled
+    }
+
+    pub fn named(&mut self) -> &mut NamedBarriers {
+        &mut self.named
+    }
+
     pub fn runnable(&self) -> u32 {
         self.members & !(self.waiting | self.named.waiting() | self.waiting_outside)
     }

@@ -19,6 +19,8 @@ pub struct NamedBarriers {
     /// The waves whose barrier has completed since they last waited.
     released: u32,
     waiting: u32,
+    /// For observers: the barrier that last completed, and the waves that had joined it.
+    completion: Option<(u32, u32)>,
 }
 
 fn index(id: u32) -> Result<usize, FaultKind> {
@@ -32,6 +34,14 @@ impl NamedBarriers {
     #[inline(always)]
     pub fn waiting(&self) -> u32 {
         self.waiting
+    }
+
+    pub fn joined(&self, wave: usize) -> u32 {
+        self.joined[wave].into()
+    }
+
+    pub fn take_completion(&mut self) -> Option<(u32, u32)> {
+        self.completion.take()
     }
 
     pub fn init(&mut self, id: u32, needed: u32) -> Result<(), FaultKind> {
@@ -88,5 +98,6 @@ impl NamedBarriers {
             self.joined.iter().rfold(0, |waves, &id| waves << 1 | u32::from(usize::from(id) == index));
         self.released |= joined & !self.waiting;
         self.waiting &= !joined;
+        self.completion = Some((index as u32, joined));
     }
 }

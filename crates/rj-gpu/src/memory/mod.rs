@@ -76,11 +76,25 @@ pub struct Memory {
     pub(crate) code: CodeCache,
     gws: Gws,
     pub(crate) driver: Option<Arc<dyn Driver>>,
+    pub(crate) plugins: Option<Arc<rj_plugin_host::Device>>,
 }
 
 impl Memory {
-    pub(crate) fn new(gate: Arc<Gate>, code: CodeCache, driver: Option<Arc<dyn Driver>>) -> Self {
-        Self { table: Mutex::default(), checked: Mutex::default(), gate, code, gws: Gws::default(), driver }
+    pub(crate) fn new(
+        gate: Arc<Gate>,
+        code: CodeCache,
+        driver: Option<Arc<dyn Driver>>,
+        plugins: Option<Arc<rj_plugin_host::Device>>,
+    ) -> Self {
+        Self {
+            table: Mutex::default(),
+            checked: Mutex::default(),
+            gate,
+            code,
+            gws: Gws::default(),
+            driver,
+            plugins,
+        }
     }
 
     /// Maps `buffer` from `offset` on. Returns false if it is too short, or `range` is empty or taken.
@@ -120,6 +134,8 @@ impl Memory {
         if free {
             table.allocations.insert(range.clone(), mapping);
             table.freed.retain(|freed| freed.end <= range.start || range.end <= freed.start);
+            drop(table);
+            self.note_mapping(range, false);
         }
         free
     }
@@ -136,6 +152,7 @@ impl Memory {
         table.remember(range.clone());
         drop(table);
         self.gate.closed(|| ());
+        self.note_mapping(&range, true);
         if removed.iter().any(|mapping| mapping.permissions.execute) {
             self.code.unload(range);
         }

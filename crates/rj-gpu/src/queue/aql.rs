@@ -104,6 +104,9 @@ impl AqlRing {
         if header as u8 == INVALID || header & BARRIER_BIT != 0 && !self.started.is_empty() {
             return Ok(false);
         }
+        if header & BARRIER_BIT != 0 {
+            gpu.note_barrier();
+        }
         let words: [u64; 8] = gpu.memory().read(self.slot(index))?;
         let [_, signals @ .., _, signal] = words;
         let start_time = realtime();
@@ -200,6 +203,10 @@ impl Ring for AqlRing {
         Ok(moved)
     }
 
+    fn is_drained(&self) -> bool {
+        self.read >= self.limit
+    }
+
     fn position(&self) -> String {
         format!("packet {} of the AQL queue at {:#x}", self.current, self.layout.ring)
     }
@@ -248,6 +255,7 @@ fn send(gpu: &Gpu, signal: u64, start_time: u64) -> Result<(), BadAccess> {
     if signal == 0 {
         return Ok(());
     }
+    gpu.note_signal();
     let memory = gpu.memory();
     // All is read first, as the signal may be reused once its value has changed.
     let mailbox = memory.load_u64(signal.wrapping_add(SIGNAL_MAILBOX))?;

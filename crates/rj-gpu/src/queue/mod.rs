@@ -76,6 +76,9 @@ trait Ring: Send {
     /// Goes as far as it can without waiting, and returns whether it moved.
     fn advance(&mut self, gpu: &Gpu) -> Result<bool, Stop>;
 
+    /// Whether it has finished every packet that it has heard of.
+    fn is_drained(&self) -> bool;
+
     /// The packet that it is at, in words.
     fn position(&self) -> String;
 }
@@ -99,6 +102,15 @@ struct State {
 }
 
 impl Processor {
+    pub fn is_idle(&self) -> bool {
+        let Ok(state) = self.state.try_lock() else { return false };
+        let rung = self.doorbell.page.word(self.doorbell.index, |word| word.load(Ordering::Acquire));
+        state
+            .ring
+            .as_ref()
+            .is_none_or(|ring| ring.is_drained() && rung.is_none_or(|rung| rung == state.heard))
+    }
+
     /// Returns whether the queue moved.
     pub fn poll(&self) -> bool {
         // The thread that has the lock polls again before it sleeps.
@@ -137,7 +149,12 @@ impl Queue {
             QueueKind::Sdma => Box::new(stream::StreamRing::new(layout, sdma::Sdma)),
         };
         let state = Mutex::new(State { ring: Some(ring), heard: SILENT, enabled: true });
-        let processor = Arc::new(Processor { gpu: gpu.clone(), doorbell, on_failure, state });
+        let processor = Arc::new(Processor {
+            gpu: gpu.for_new_queue(layout.kind != QueueKind::Aql),
+            doorbell,
+            on_failure,
+            state,
+        });
         gpu.pool().add_queue(processor.clone());
         Self(processor)
     }

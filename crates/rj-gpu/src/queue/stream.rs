@@ -90,7 +90,10 @@ impl<C: Commands> Engine<C> {
     fn step(&mut self, gpu: &Gpu) -> Result<bool, Stop> {
         if let Some(Running(task)) = &self.awaited {
             let over = task.result(gpu).transpose()?.is_some();
-            self.awaited.take_if(|_| over);
+            if self.awaited.take_if(|_| over).is_some() {
+                // Any later packet can write to memory that someone watches.
+                gpu.note_signal();
+            }
             return Ok(over);
         }
         let depth = self.levels.len();
@@ -168,6 +171,10 @@ impl<C: Commands> Ring for StreamRing<C> {
             gpu.memory().store_u64(self.layout.read_pointer, position)?;
         }
         Ok(moved)
+    }
+
+    fn is_drained(&self) -> bool {
+        self.engine.is_drained()
     }
 
     fn position(&self) -> String {

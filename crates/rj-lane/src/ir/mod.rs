@@ -7,6 +7,7 @@
 mod builder;
 mod display;
 mod memory;
+mod probe;
 mod register;
 mod simplify;
 mod sync;
@@ -14,6 +15,7 @@ mod texels;
 
 pub(crate) use builder::Builder;
 pub use memory::{Access, AccessKind, Atomic, AtomicOp, Space};
+pub use probe::{Insertion, Probe, Shown};
 pub use register::{Register, Scalar};
 use smallvec::SmallVec;
 pub use sync::{Awaited, GwsOp, SyncOp};
@@ -95,6 +97,8 @@ pub enum Helper {
     Fence,
     /// `(id)`: interrupts the host.
     Interrupt,
+    /// Shows its arguments to an observer, and has no results.
+    Probe(Probe),
 }
 
 impl Helper {
@@ -102,6 +106,7 @@ impl Helper {
     pub fn uniform_arguments(&self) -> usize {
         match self {
             Self::Tensor { .. } => crate::tensor::DESCRIPTOR_DWORDS,
+            Self::Probe(probe) => probe.uniform_arguments,
             Self::Image(_) => 12,
             Self::TypedBuffer(_) => 5,
             Self::WriteIndexed(Register::Scalar(_)) | Self::Sync(_) => 2,
@@ -225,6 +230,11 @@ pub struct Block {
 impl Block {
     pub fn node(&self, value: Value) -> &Node {
         &self.nodes[value.index()]
+    }
+
+    /// The value of each node, in order.
+    pub fn values(&self) -> impl Iterator<Item = Value> + use<> {
+        (0..self.nodes.len() as u32).map(Value)
     }
 
     /// For each node, whether anything depends on it.

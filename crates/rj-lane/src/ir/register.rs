@@ -34,6 +34,11 @@ impl Scalar {
         Self(Self::TTMP0 + number)
     }
 
+    pub const fn from_index(index: usize) -> Self {
+        assert!(index < Self::COUNT);
+        Self(index as u8)
+    }
+
     pub const fn index(self) -> usize {
         self.0 as usize
     }

@@ -1,7 +1,8 @@
 //! The events in a batch.
 //!
 //! A [`RunEvent`] says which instructions ran. The other events of those instructions follow it, in order.
-//! Only a barrier's [`BarrierOp::DEPART`] can be about an instruction of an earlier batch.
+//! Two can be about an instruction that an earlier batch has run: a barrier's [`BarrierOp::DEPART`], and the
+//! rest of an instruction's accesses when one of them has ended a batch.
 
 mod buffer;
 mod memory;

@@ -36,16 +36,13 @@ pub struct Options {
     gpus: Option<u32>,
     #[command(flatten)]
     settings: Settings,
-    /// Print the folder that holds librocjitsu.so
+    /// Print the folder that holds librocjitsu.so, the plugins and the C headers
     #[arg(long, conflicts_with = "command_line")]
     print_lib_dir: bool,
     /// The program to run, and its arguments
     #[arg(value_name = "PROGRAM", trailing_var_arg = true)]
     command_line: Vec<OsString>,
 }
-
-/// Variables with which early versions of AMD's rocjitsu turn on plugins.
-const PLUGIN_SWITCHES: [&str; 2] = ["RJ_RACE", "RJ_LOG"];
 
 pub fn run(options: Options) -> Result<()> {
     if options.print_lib_dir {
@@ -57,9 +54,7 @@ pub fn run(options: Options) -> Result<()> {
     let Some((name, arguments)) = options.command_line.split_first() else {
         bail!("no program to run\n  help: write `rocjitsu -- PROGRAM [ARGS]...`, or see `rocjitsu --help`");
     };
-    if let Some(switch) = PLUGIN_SWITCHES.iter().find(|name| std::env::var(name).is_ok_and(|on| on == "1")) {
-        bail!("{switch}=1 needs plugins, which this version does not have\n  help: unset it");
-    }
+    options.settings.supervise()?;
     let path = program::find(name)?;
     runtime::require(&path)?;
     let library = library::find()?;

@@ -69,6 +69,7 @@ fn sides(text: &str) -> Result<[u32; 3], &'static str> {
 }
 
 pub(crate) fn run(options: Options) -> Result<()> {
+    options.settings.supervise()?;
     let name = || options.file.display().to_string();
     let file = open(&options.file)?;
     let target = choose_target(&file, options.target).with_context(name)?;

@@ -5,9 +5,11 @@
 
 mod address;
 mod atomic;
+mod parts;
 mod scalar;
 mod vector;
 
+pub use parts::{Part, place_of};
 use rj_lane::ir::{Access, AccessKind};
 
 use super::{Detail, Operands, Step, StepFault};

@@ -10,7 +10,7 @@ use crate::step::{Context, Kernel, Outcome, Step};
 
 /// The address of an access of `bytes` bytes, and how many of them are in range.
 #[inline(always)]
-fn locate(transfer: &Transfer, bytes: usize, frame: &Frame, context: &Context) -> (u64, usize) {
+pub(super) fn locate(transfer: &Transfer, bytes: usize, frame: &Frame, context: &Context) -> (u64, usize) {
     let Transfer { access, address, .. } = transfer;
     // The hardware ignores the address bits below the size of a dword or less.
     let aligned = |address: u64| address & !(bytes.min(4) as u64 - 1);

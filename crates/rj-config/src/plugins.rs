@@ -1,0 +1,130 @@
+//! Which plugins run, and where they write.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::{Map, Value, json};
+
+use crate::ConfigError;
+use crate::error::suggest;
+use crate::handoff::{Environment, variable};
+use crate::node::{Fields, Node, Result};
+
+pub type Arguments = Map<String, Value>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Plugins {
+    /// By name. They are called in that order.
+    pub list: std::collections::BTreeMap<String, Arguments>,
+    pub sinks: Vec<Sink>,
+    /// The folder of [`Sink::File`].
+    pub sink_dir: Option<PathBuf>,
+    pub profiled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sink {
+    Stderr,
+    Stdout,
+    File,
+}
+
+const SINK_NAMES: [&str; 3] = ["stderr", "stdout", "file"];
+
+/// With these, early versions of AMD's rocjitsu turn on a plugin, and say so.
+const SWITCHES: [(&str, &str, &str); 2] =
+    [("RJ_RACE", "race", "Race detection"), ("RJ_LOG", "logging", "Logging")];
+
+impl Sink {
+    fn named(name: &str) -> Option<Self> {
+        Some([Self::Stderr, Self::Stdout, Self::File][SINK_NAMES.iter().position(|known| *known == name)?])
+    }
+}
+
+impl Default for Plugins {
+    fn default() -> Self {
+        Self { list: Default::default(), sinks: vec![Sink::Stderr], sink_dir: None, profiled: false }
+    }
+}
+
+impl Plugins {
+    /// Whether there is anything to load or to write.
+    pub fn is_active(&self) -> bool {
+        !self.list.is_empty() || self.profiled
+    }
+
+    pub(crate) fn read(top: &Fields) -> Result<Self> {
+        let mut plugins = Self::default();
+        for (name, node) in
+            top.get("plugins").filter(|node| !node.is_empty()).map_or(Ok(vec![]), |node| node.entries())?
+        {
+            let arguments = node.map_or(Ok(vec![]), |node| node.entries())?.into_iter();
+            let arguments = arguments
+                .filter_map(|(key, value)| Some(value?.scalar().map(|value| (key.to_owned(), value))));
+            plugins.list.insert(name.to_owned(), arguments.collect::<Result<_>>()?);
+        }
+        let sinks = top.object("sinks", &["types", "dir"])?;
+        plugins.sink_dir = sinks
+            .get("dir")
+            .map(|node| node.string())
+            .transpose()?
+            .filter(|dir| !dir.is_empty())
+            .map(Into::into);
+        if let Some(types) = sinks.get("types").filter(|types| !types.is_empty()) {
+            let sink = |node: &Node| {
+                let name = node.string()?;
+                Sink::named(name).ok_or_else(|| node.problem("is not a sink", suggest(name, &SINK_NAMES)))
+            };
+            plugins.sinks = types.elements()?.iter().map(sink).collect::<Result<_>>()?;
+        }
+        plugins.profiled = top.get("profiled").map_or(Ok(false), |node| node.boolean())?;
+        if let Some(node) = top.get("num_threads").filter(|_| plugins.profiled)
+            && node.integer::<u64>(0..=u64::MAX)? != 1
+        {
+            return Err(node.problem("must be 1 for `profiled`", "set it to 1, or remove `profiled`"));
+        }
+        Ok(plugins)
+    }
+
+    pub(crate) fn list_to_json(&self) -> Value {
+        json!(self.list)
+    }
+
+    pub(crate) fn sinks_to_json(&self) -> Value {
+        let types: Vec<_> = self.sinks.iter().map(|&sink| SINK_NAMES[sink as usize]).collect();
+        json!({"types": types, "dir": self.sink_dir.as_ref().map(|dir| dir.to_string_lossy())})
+    }
+
+    /// Applies the variables of early versions of AMD's rocjitsu. The library looks at them again, for those
+    /// that a descendant was given, and announces only what is new.
+    pub fn apply_variables(
+        &mut self,
+        environment: Environment,
+        is_launcher: bool,
+    ) -> std::result::Result<(), ConfigError> {
+        for (switch, name, what) in SWITCHES {
+            let is_on = variable(environment, switch).is_some_and(|value| value == "1");
+            if is_on && (is_launcher || !self.list.contains_key(name)) {
+                self.list.entry(name.to_owned()).or_default();
+                let _ = writeln!(std::io::stderr(), "[rocjitsu] {what} enabled ({switch})");
+            }
+        }
+        self.profiled |= environment("RJ_USE_PROFILED_EXECUTION_PLUGIN_GROUP").is_some();
+        self.sink_dir = self.sink_dir.take().or_else(|| variable(environment, "RJ_SINK_DIR").map(Into::into));
+        if let Some(names) = variable(environment, "RJ_SINKS") {
+            let sink = |name: &str| {
+                Sink::named(name).ok_or_else(|| ConfigError::Unavailable {
+                    message: format!("RJ_SINKS names `{name}`, which is not a sink"),
+                    help: suggest(name, &SINK_NAMES),
+                })
+            };
+            self.sinks = names
+                .to_string_lossy()
+                .split(',')
+                .map(str::trim)
+                .map(sink)
+                .collect::<std::result::Result<_, _>>()?;
+        }
+        Ok(())
+    }
+}

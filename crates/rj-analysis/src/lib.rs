@@ -11,6 +11,7 @@ pub mod hazards;
 pub mod liveness;
 mod op;
 pub mod pc_relative;
+pub mod poll;
 mod register_set;
 pub mod sweep;
 pub mod waits;

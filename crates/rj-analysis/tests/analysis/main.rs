@@ -2,6 +2,7 @@
 
 mod effects;
 mod hazards;
+mod poll;
 mod waits;
 
 use rj_analysis::Effects;

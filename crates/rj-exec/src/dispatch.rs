@@ -181,6 +181,7 @@ impl Dispatch {
 
     fn run(&self, work: Work, worker: &mut Worker, global: &mut Global, fuel: &mut i64) -> Report {
         let mut code = Code { kernel: &self.code, recent: &mut worker.recent, space: &*self.memory };
+        let inputs = self.code.inputs(self.entry.first_block(), &*self.memory);
         let (mut report, mut begun) = match work {
             Work::Fresh(not_begun) => (Report { not_begun, ..Report::default() }, None),
             Work::Begun(workgroup) => (Report::default(), Some(workgroup)),
@@ -193,7 +194,9 @@ impl Dispatch {
                     let Some(number) = report.not_begun.next() else { return report };
                     let mut workgroup = worker.spare.take().unwrap_or_default();
                     match &self.clusters {
-                        None => workgroup.start(&self.entry, position(number, self.entry.workgroups())),
+                        None => {
+                            workgroup.start(&self.entry, position(number, self.entry.workgroups()), inputs)
+                        }
                         Some(clusters) => workgroup.start_in_cluster(&self.entry, clusters.seat(number)),
                     }
                     if let Some(Observed(observer)) = &self.observed {

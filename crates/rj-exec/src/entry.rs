@@ -4,11 +4,12 @@ use std::borrow::Cow;
 
 use rj_code::{InitialSgpr, KernelDescriptor};
 use rj_isa::{Feature, Target};
-use rj_lane::Environment;
 use rj_lane::buffer::{self, Buffer};
 use rj_lane::ir::Scalar;
+use rj_lane::{Environment, Mode, Precondition};
 
-use crate::frame::{Registers, STRIP, Scalars, Strip};
+use crate::code::Key;
+use crate::frame::{Registers, STRIP, Scalars, Selection, Strip};
 use crate::memory::{Global, SCRATCH_WINDOW};
 use crate::{Launch, LaunchError};
 
@@ -30,6 +31,8 @@ pub struct Entry {
     scalars: Scalars,
     /// The SGPRs that differ between waves.
     varying: Vec<(Scalar, InitialSgpr)>,
+    has_ids_in_ttmps: bool,
+    mode: Mode,
     id_dimensions: usize,
     /// The work-item ids of a workgroup that the grid's edge does not cut.
     full_ids: WorkItems,
@@ -105,11 +108,13 @@ impl Entry {
             full_size,
             scalars: Scalars::ZERO,
             varying: Vec::new(),
+            has_ids_in_ttmps: target.has(Feature::ArchitectedWorkgroupIds),
+            mode: Mode(descriptor.initial_mode(target)),
             id_dimensions: descriptor.workitem_id_dimensions() as usize,
             full_ids: WorkItems::default(),
         };
         entry.full_ids = entry.number_work_items(full_size);
-        entry.scalars.set(Scalar::MODE, descriptor.initial_mode(target));
+        entry.scalars.set(Scalar::MODE, entry.mode.0);
         for (first, kind) in descriptor.initial_sgprs(target) {
             entry.set_initial_sgprs(first as u8, kind, launch, memory)?;
         }
@@ -160,6 +165,11 @@ impl Entry {
         Ok(())
     }
 
+    /// Where a full wave starts.
+    pub fn first_block(&self) -> Key {
+        (self.address, Precondition { mode: self.mode, all_lanes_active: true })
+    }
+
     /// The workgroups along each axis.
     pub fn workgroups(&self) -> [u32; 3] {
         std::array::from_fn(|axis| self.grid[axis].div_ceil(self.full_size[axis]))
@@ -199,12 +209,23 @@ impl Entry {
         WorkItems { count, strips, strips_per_wave }
     }
 
-    #[inline]
-    pub fn initialise(&self, registers: &mut Registers, workgroup: [u32; 3], items: &WorkItems, wave: usize) {
+    #[inline(always)]
+    pub fn initialise(
+        &self,
+        registers: &mut Registers,
+        workgroup: [u32; 3],
+        items: &WorkItems,
+        wave: usize,
+        inputs: Option<&Selection>,
+    ) {
         let lanes = self.environment.wave.lanes();
         let ids = &items.strips[wave * items.strips_per_wave..][..items.strips_per_wave];
-        registers.reset(&self.scalars, ids, &self.environment);
-        let exec = u64::MAX >> (64 - lanes.min(items.count - wave * lanes));
+        let active = lanes.min(items.count - wave * lanes);
+        match inputs.filter(|_| active == lanes) {
+            Some(inputs) => registers.reset_some(inputs, &self.scalars, ids, &self.environment),
+            None => registers.reset(&self.scalars, ids, &self.environment),
+        }
+        let exec = u64::MAX >> (64 - active);
         registers.set_scalar(Scalar::EXEC_LO, exec as u32);
         registers.set_scalar(Scalar::EXEC_HI, (exec >> 32) as u32);
         for &(register, kind) in &self.varying {
@@ -219,7 +240,7 @@ impl Entry {
             };
             registers.set_scalar(register, value);
         }
-        if self.environment.target.has(Feature::ArchitectedWorkgroupIds) {
+        if self.has_ids_in_ttmps {
             registers.set_scalar(Scalar::ttmp(7), workgroup[1] | workgroup[2] << 16);
             registers.set_scalar(Scalar::ttmp(8), (wave as u32) << 25);
             registers.set_scalar(Scalar::ttmp(9), workgroup[0]);

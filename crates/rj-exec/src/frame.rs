@@ -13,6 +13,8 @@ use rj_lane::ir::{Register, Scalar};
 
 /// The lanes that steps work on at a time.
 pub const STRIP: usize = 32;
+/// The lanes that wide accesses transpose at a time.
+pub const GROUP: usize = 8;
 const STRIP_BYTES: usize = size_of::<Strip>();
 const SCALAR_STRIPS: usize = Scalar::COUNT.div_ceil(STRIP);
 
@@ -117,6 +119,7 @@ impl Output {
         Slot(self.offset as i32)
     }
 
+    #[inline(always)]
     pub fn merges(self) -> bool {
         self.merges != 0
     }
@@ -258,7 +261,49 @@ impl Scalars {
     }
 }
 
+/// Some of a wave's registers.
+pub struct Selection {
+    /// Rows of [`GROUP`] scalar registers.
+    scalar_rows: Box<[u8]>,
+    /// Strips of vector registers.
+    strips: Box<[u16]>,
+}
+
+impl Selection {
+    /// It may have more than is asked for.
+    pub fn new(environment: &Environment, has: impl Fn(Register) -> bool) -> Self {
+        let mut scalar_rows: Vec<u8> = Scalar::all()
+            .filter(|&scalar| has(scalar.into()))
+            .map(|scalar| (scalar.index() / GROUP) as u8)
+            .collect();
+        scalar_rows.dedup();
+        let per_plane = strips_per_plane(environment.wave) as u16;
+        let strips = (0..environment.vector_registers * per_plane)
+            .filter(|strip| has(Register::Vector(strip / per_plane)));
+        Self { scalar_rows: scalar_rows.into(), strips: strips.collect() }
+    }
+}
+
 impl Registers {
+    /// As [`Self::reset`], but the registers outside `selection` may hold anything.
+    #[inline(always)]
+    pub fn reset_some(
+        &mut self,
+        selection: &Selection,
+        scalars: &Scalars,
+        first: &[Strip],
+        environment: &Environment,
+    ) {
+        self.reserve((register_strips(environment) * STRIP_BYTES) as u32);
+        for row in selection.scalar_rows.iter().map(|&row| usize::from(row)) {
+            let (strip, group) = (row / (STRIP / GROUP), row % (STRIP / GROUP));
+            self.0[strip].as_chunks_mut::<GROUP>().0[group] = scalars.0[strip].as_chunks().0[group];
+        }
+        for strip in selection.strips.iter().map(|&strip| usize::from(strip)) {
+            self.0[SCALAR_STRIPS + strip] = *first.get(strip).unwrap_or(&Strip::ZERO);
+        }
+    }
+
     /// Sets the scalar registers, and the vector registers to `first` followed by zeros.
     #[inline(always)]
     pub fn reset(&mut self, scalars: &Scalars, first: &[Strip], environment: &Environment) {
@@ -366,11 +411,17 @@ impl Frame<'_> {
         unsafe { &mut *self.base.add(span.0 as usize).cast() }
     }
 
+    /// A strip of an output, inactive lanes included.
+    #[inline(always)]
+    pub fn strip_mut(&mut self, output: Output, strip: usize) -> &mut Strip {
+        // SAFETY: as in `strip`, and an output is never a constant.
+        unsafe { &mut *self.base.add(output.offset as usize).cast::<Strip>().add(strip & 1) }
+    }
+
     /// Writes a strip of a plane. `inactive` is the mask of the strip's inactive lanes.
     #[inline(always)]
     pub fn set_strip(&mut self, output: Output, strip: usize, value: &Strip, inactive: u32) {
-        // SAFETY: as in `strip`, and an output is never a constant.
-        let place = unsafe { &mut *self.base.add(output.offset as usize).cast::<Strip>().add(strip & 1) };
+        let place = self.strip_mut(output, strip);
         let kept = output.merges & inactive;
         if kept == 0 {
             *place = *value;

@@ -8,7 +8,7 @@ use std::fmt;
 
 use rj_lane::ops::half::f16_to_f32;
 
-use crate::frame::{Frame, STRIP, Strip};
+use crate::frame::{Frame, GROUP, STRIP, Strip};
 use crate::step::{Context, Kernel, Outcome, Step};
 
 /// A way to run the lanes of a wave. All give the same results.
@@ -128,16 +128,49 @@ pub(crate) trait Simd {
     #[inline(always)]
     fn prefetch(_address: *const u8) {}
 
-    /// Turns four dwords of each lane into a strip for each dword.
+    /// The lanes that hold `start` plus their number times `step`.
     #[inline(always)]
-    fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
+    fn on_line(strip: &Strip, start: u32, step: u32) -> u32 {
+        let mut matches = Strip::ZERO;
         for lane in 0..STRIP {
-            let row = row(lane);
-            for dword in 0..4 {
-                strips[dword][lane] = row[dword];
-            }
+            matches[lane] = u32::from(strip[lane] == start.wrapping_add(lane as u32 * step)).wrapping_neg();
+        }
+        Self::top_bits(&matches)
+    }
+
+    /// Takes `lowest` from each lane and limits it to `reach`. Returns the lanes that were within that.
+    #[inline(always)]
+    fn rebase(strip: &mut Strip, lowest: u32, reach: u32) -> u32 {
+        let mut is_within = Strip::ZERO;
+        for lane in 0..STRIP {
+            let offset = strip[lane].wrapping_sub(lowest);
+            (strip[lane], is_within[lane]) = (offset.min(reach), u32::from(offset <= reach).wrapping_neg());
+        }
+        Self::top_bits(&is_within)
+    }
+
+    /// Turns four dwords of each lane into the lanes of each dword.
+    #[inline(always)]
+    fn columns(rows: [[u32; 4]; GROUP]) -> [[u32; GROUP]; 4] {
+        columns(rows)
+    }
+
+    #[inline(always)]
+    fn rows(columns: [[u32; GROUP]; 4]) -> [[u32; 4]; GROUP] {
+        self::columns(columns)
+    }
+}
+
+/// A transposition, one element at a time.
+#[inline(always)]
+pub(crate) fn columns<const N: usize, const M: usize>(rows: [[u32; N]; M]) -> [[u32; M]; N] {
+    let mut columns = [[0; M]; N];
+    for row in 0..M {
+        for column in 0..N {
+            columns[column][row] = rows[row][column];
         }
     }
+    columns
 }
 
 struct Portable;
@@ -226,31 +259,77 @@ mod x86 {
         }
 
         #[inline(always)]
-        fn gather_rows(row: impl Fn(usize) -> [u32; 4], strips: &mut [Strip; 4]) {
-            for first in (0..STRIP).step_by(8) {
-                // SAFETY: as above.
-                let columns = unsafe {
-                    let mut rows = [_mm256_setzero_si256(); 4];
-                    for (i, pair) in rows.iter_mut().enumerate() {
-                        let [low, high] =
-                            transmute::<[[u32; 4]; 2], [__m128i; 2]>([row(first + i), row(first + i + 4)]);
-                        *pair = _mm256_set_m128i(high, low);
-                    }
-                    let (a, b) =
-                        (_mm256_unpacklo_epi32(rows[0], rows[1]), _mm256_unpacklo_epi32(rows[2], rows[3]));
-                    let (c, d) =
-                        (_mm256_unpackhi_epi32(rows[0], rows[1]), _mm256_unpackhi_epi32(rows[2], rows[3]));
-                    transmute::<[__m256i; 4], [[u32; 8]; 4]>([
-                        _mm256_unpacklo_epi64(a, b),
-                        _mm256_unpackhi_epi64(a, b),
-                        _mm256_unpacklo_epi64(c, d),
-                        _mm256_unpackhi_epi64(c, d),
-                    ])
-                };
-                for dword in 0..4 {
-                    strips[dword][first..first + 8].copy_from_slice(&columns[dword]);
+        fn on_line(strip: &Strip, start: u32, step: u32) -> u32 {
+            // SAFETY: as above.
+            unsafe {
+                let (start, step) = (_mm256_set1_epi32(start as i32), _mm256_set1_epi32(step as i32));
+                let mut groups = transmute::<Strip, [__m256i; 4]>(*strip);
+                for (group, first) in groups.iter_mut().zip([0, 8, 16, 24]) {
+                    let lanes =
+                        _mm256_add_epi32(_mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7), _mm256_set1_epi32(first));
+                    *group =
+                        _mm256_cmpeq_epi32(*group, _mm256_add_epi32(start, _mm256_mullo_epi32(lanes, step)));
                 }
+                Self::top_bits(&transmute::<[__m256i; 4], Strip>(groups))
             }
+        }
+
+        #[inline(always)]
+        fn rebase(strip: &mut Strip, lowest: u32, reach: u32) -> u32 {
+            // SAFETY: as above.
+            unsafe {
+                let (lowest, reach) = (_mm256_set1_epi32(lowest as i32), _mm256_set1_epi32(reach as i32));
+                let (mut groups, mut is_within) = (transmute::<Strip, [__m256i; 4]>(*strip), [lowest; 4]);
+                for (group, is_within) in groups.iter_mut().zip(&mut is_within) {
+                    let offsets = _mm256_sub_epi32(*group, lowest);
+                    *group = _mm256_min_epu32(offsets, reach);
+                    *is_within = _mm256_cmpeq_epi32(*group, offsets);
+                }
+                *strip = transmute::<[__m256i; 4], Strip>(groups);
+                Self::top_bits(&transmute::<[__m256i; 4], Strip>(is_within))
+            }
+        }
+
+        #[inline(always)]
+        fn columns(rows: [[u32; 4]; GROUP]) -> [[u32; GROUP]; 4] {
+            // SAFETY: as above.
+            unsafe {
+                let rows = transmute::<[[u32; 4]; GROUP], [__m128i; GROUP]>(rows);
+                let mut pairs = [_mm256_setzero_si256(); 4];
+                for i in 0..4 {
+                    pairs[i] = _mm256_set_m128i(rows[i + 4], rows[i]);
+                }
+                transmute::<[__m256i; 4], [[u32; GROUP]; 4]>(transpose_halves(pairs))
+            }
+        }
+
+        #[inline(always)]
+        fn rows(columns: [[u32; GROUP]; 4]) -> [[u32; 4]; GROUP] {
+            // SAFETY: as above.
+            unsafe {
+                let pairs = transpose_halves(transmute::<[[u32; GROUP]; 4], [__m256i; 4]>(columns));
+                let mut rows = [_mm_setzero_si128(); GROUP];
+                for i in 0..4 {
+                    (rows[i], rows[i + 4]) =
+                        (_mm256_castsi256_si128(pairs[i]), _mm256_extracti128_si256::<1>(pairs[i]));
+                }
+                transmute::<[__m128i; GROUP], [[u32; 4]; GROUP]>(rows)
+            }
+        }
+    }
+
+    /// Transposes the dwords of the low halves, and those of the high halves.
+    ///
+    /// # Safety
+    /// The host must have AVX2.
+    #[inline(always)]
+    unsafe fn transpose_halves([a, b, c, d]: [__m256i; 4]) -> [__m256i; 4] {
+        // SAFETY: the caller's promise.
+        unsafe {
+            let (low, high) = (_mm256_unpacklo_epi32, _mm256_unpackhi_epi32);
+            let [a, b, c, d] = [low(a, b), low(c, d), high(a, b), high(c, d)];
+            let (low, high) = (_mm256_unpacklo_epi64, _mm256_unpackhi_epi64);
+            [low(a, b), high(a, b), low(c, d), high(c, d)]
         }
     }
 }

@@ -32,7 +32,7 @@ pub struct Wave {
 #[derive(Default)]
 pub struct Polling {
     /// The last address and value, mixed, that each of a few steps saw.
-    seen: [u32; 8],
+    seen: [u32; 16],
     pub repeats: u32,
     saw_change: bool,
 }
@@ -43,7 +43,7 @@ impl Polling {
     #[inline(always)]
     pub fn observe(&mut self, key: usize, address: u32, value: u32) {
         let sight = address.wrapping_mul(0x9e37_79b9) ^ value;
-        if std::mem::replace(&mut self.seen[key % 8], sight) == sight {
+        if std::mem::replace(&mut self.seen[key % 16], sight) == sight {
             self.repeats += 1;
         } else {
             self.saw_change = true;
@@ -87,14 +87,17 @@ pub fn run(
 ) -> Result<Yield, WaveFault> {
     let mut left = TURN;
     let reason = loop {
-        context.inactive = [!registers.scalar(Scalar::EXEC_LO), !registers.scalar(Scalar::EXEC_HI)];
-        let all_lanes_active = context.inactive[0] | context.inactive[(context.strips - 1) & 1] == 0;
+        let all_lanes_active = registers.scalar(Scalar::EXEC_LO) == u32::MAX
+            && (context.strips == 1 || registers.scalar(Scalar::EXEC_HI) == u32::MAX);
         let known = Precondition { mode: Mode(registers.scalar(Scalar::MODE)), all_lanes_active };
-        let block =
-            code.recent.find(code.kernel, (*pc, known), code.space).map_err(|kind| fault(*pc, kind))?;
+        let block = code.recent.find(code.kernel, (*pc, known), code.space).map_err(|kind| {
+            context.note_active_lanes(registers);
+            fault(*pc, kind)
+        })?;
         let program = match code.kernel.compiled(block.key, &block.tier, code.space) {
             Some(compiled) => compiled.run(registers, context, &mut left)?,
             None => {
+                context.note_active_lanes(registers);
                 block.program.run(registers, context)?;
                 left -= block.program.cost;
                 &block.program

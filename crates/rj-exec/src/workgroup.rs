@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rj_lane::buffer;
 
 use crate::entry::Entry;
-use crate::frame::STRIP;
+use crate::frame::{STRIP, Selection};
 use crate::memory::{Global, Memory, set_bits};
 use crate::observe::{DispatchObserver, Recorder};
 use crate::step::{Context, StepFault};
@@ -40,8 +40,8 @@ pub struct Workgroup {
 
 impl Workgroup {
     /// Becomes a new workgroup. Registers and memory start as zeros, so that no result depends on which
-    /// workgroup was here before.
-    pub fn start(&mut self, entry: &Entry, id: [u32; 3]) {
+    /// workgroup was here before. A full wave gets only `inputs`, if they are known.
+    pub fn start(&mut self, entry: &Entry, id: [u32; 3], inputs: Option<&Selection>) {
         let items = entry.work_items(id);
         let count = items.waves();
         if self.waves.len() < count {
@@ -50,7 +50,7 @@ impl Workgroup {
         for (index, wave) in self.waves[..count].iter_mut().enumerate() {
             (wave.pc, wave.polling) = (entry.address, Polling::default());
             wave.calls.clear();
-            entry.initialise(&mut wave.registers, id, &items, index);
+            entry.initialise(&mut wave.registers, id, &items, index, inputs);
             wave.scratch.reset(entry.scratch_bytes, entry.environment.wave.lanes() as u32);
         }
         self.lds.clear();
@@ -60,7 +60,7 @@ impl Workgroup {
     }
 
     pub fn start_in_cluster(&mut self, entry: &Entry, seat: Seat) {
-        self.start(entry, seat.workgroup);
+        self.start(entry, seat.workgroup, None);
         for index in set_bits(self.barrier.members()) {
             for (register, value) in seat.registers {
                 self.waves[index].registers.set_scalar(register, value);
@@ -125,7 +125,7 @@ impl Workgroup {
             let mut context = Context {
                 strips: environment.wave.lanes() / STRIP,
                 inactive: [0; 2],
-                frame_bytes: 0,
+                for_jit: Default::default(),
                 environment,
                 buffers,
                 memory: Memory { global: global.reborrow(), lds: &mut self.lds, scratch },

@@ -37,6 +37,7 @@ pub enum WaveSize {
 }
 
 impl WaveSize {
+    #[inline]
     pub const fn lanes(self) -> usize {
         match self {
             Self::Wave32 => 32,
@@ -45,6 +46,7 @@ impl WaveSize {
     }
 
     /// The lane mask with every lane set.
+    #[inline]
     pub const fn all_lanes(self) -> u64 {
         u64::MAX >> (64 - self.lanes())
     }

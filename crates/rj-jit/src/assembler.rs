@@ -3,12 +3,14 @@
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 use rustc_hash::FxHashMap;
 
-/// These four survive calls. [`crate::Entry::run`] sets the first three.
+/// These survive calls. [`crate::Entry::run`] sets the first three.
 pub const FRAME: Register = Register::R12;
 pub const CONTEXT: Register = Register::R13;
 pub const FUEL: Register = Register::R14;
 /// EXEC as it was when the block began, unless every lane is active.
 pub const ACTIVE: Register = Register::R15;
+/// If every lane is active: a bit for each check of addresses that has passed.
+pub const PASSED: Register = Register::R15;
 
 /// Code may use this many bytes from 64 above the stack pointer, which is aligned to 64.
 pub const STACK_BYTES: u32 = 24 * 1024;
@@ -60,9 +62,11 @@ pub struct Label(usize);
 /// The low four bits of a conditional jump's opcode.
 #[derive(Clone, Copy)]
 pub enum Condition {
+    Below = 0x2,
     AboveOrEqual = 0x3,
     Equal = 0x4,
     NotEqual = 0x5,
+    Above = 0x7,
     NotSign = 0x9,
     LessOrEqual = 0xe,
 }

@@ -17,7 +17,7 @@ pub struct Region {
 }
 
 /// Where code finds the wave's state.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Layout {
     /// In the frame: the two halves of EXEC.
     pub exec: u32,
@@ -28,6 +28,19 @@ pub struct Layout {
     /// In the context: a pointer to a structure, and in that a `u32` that ends the turn at `patience`.
     pub repeats: [u32; 2],
     pub patience: u32,
+    /// In the context: pointers to a table of windows, and to the wave's record of its accesses.
+    pub windows: u32,
+    pub strides: u32,
+    pub window: WindowLayout,
+}
+
+/// A window is a structure that describes a run of host memory. Its fields are 64 bits wide, but for the last.
+#[derive(Clone, Copy, Default)]
+pub struct WindowLayout {
+    pub start: u32,
+    pub len: u32,
+    pub host: u32,
+    pub writable: u32,
 }
 
 pub struct Block {
@@ -86,6 +99,65 @@ pub enum Task {
     },
     Segment(Segment),
     Call(Call),
+    /// The call makes the access where compiled code cannot.
+    Access(Access, Call),
+}
+
+pub enum Access {
+    UniformLoad(UniformLoad),
+    Lines(Lines),
+}
+
+/// The offset of the one window that an access tries.
+#[derive(Clone, Copy)]
+pub enum Window {
+    /// It is writable, starts at zero, and is far shorter than 4 GiB.
+    InContext(u32),
+    InTable(u32),
+}
+
+pub struct UniformLoad {
+    pub window: Window,
+    pub base: [Word; 2],
+    pub offset: Word,
+    pub displacement: i32,
+    pub ignores_low_bits: bool,
+    /// For each dword, where it goes if it is wanted.
+    pub outputs: Vec<Option<u32>>,
+}
+
+/// An access of a dword in every lane, which is compiled for neighbouring lanes at neighbouring addresses.
+/// All lanes of its block must be active.
+pub struct Lines {
+    pub window: Window,
+    pub origin: Origin,
+    /// A plane of unsigned offsets from the origin.
+    pub offsets: u32,
+    pub displacement: i32,
+    pub direction: Direction,
+    pub check: Check,
+    /// In the wave's record: a `u32` for the access's last offset, if it is worth fetching ahead.
+    pub last_offset: Option<u32>,
+}
+
+/// How an access learns whether its lanes are neighbours. Those with the same addresses share a number below 32.
+#[derive(Clone, Copy)]
+pub enum Check {
+    Make(u8),
+    Reuse(u8),
+}
+
+#[derive(Clone, Copy)]
+pub enum Origin {
+    Base([Word; 2]),
+    /// A plane with the high half of each lane's address.
+    HighHalves(u32),
+}
+
+#[derive(Clone, Copy)]
+pub enum Direction {
+    Load(u32),
+    Store(Source),
 }
 
 /// Calls `extern "C" fn(argument, frame, extra, context) -> usize`.

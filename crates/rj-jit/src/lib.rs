@@ -1,11 +1,12 @@
 //! Compiles blocks of lane operations to x86-64.
 //!
-//! The crate knows nothing of waves or memory. Its [`input`] names places in a frame, and whatever it has
+//! The crate knows nothing of waves or address spaces. Its [`input`] names places in a frame, and whatever it has
 //! no code for is a call to a routine that the caller supplies.
 
 mod assembler;
 pub mod input;
 mod lanes;
+mod memory;
 mod pages;
 pub mod perf_map;
 mod region;

@@ -5,14 +5,14 @@ use std::io;
 use iced_x86::Register::{EAX, EDX, RAX, RCX, RDI, RDX, RSI};
 
 use crate::assembler::{ACTIVE, Assembler, CONTEXT, Condition, FRAME, FUEL, Label, at, emit};
-use crate::input::{Block, Call, Edge, Exit, Link, Region, Task, Word};
-use crate::{Code, lanes, scalar};
+use crate::input::{Access, Block, Call, Edge, Exit, Link, Region, Task, Word};
+use crate::{Code, lanes, memory, scalar};
 
 /// Fails only if the system refuses executable memory.
 pub fn compile(region: &Region) -> io::Result<Code> {
     let mut asm = Assembler::new();
     let starts = region.blocks.iter().map(|_| asm.label()).collect();
-    let mut compiler = Compiler { asm, region, starts, exits: Vec::new() };
+    let mut compiler = Compiler { asm, region, starts, exits: Vec::new(), detours: Vec::new() };
     for (index, block) in region.blocks.iter().enumerate() {
         compiler.block(index, block);
     }
@@ -33,6 +33,8 @@ struct Compiler<'a> {
     region: &'a Region,
     starts: Vec<Label>,
     exits: Vec<WayOut>,
+    /// Calls that are seldom made, each between the label that leads to it and the one that it goes back to.
+    detours: Vec<(Label, Call, Label)>,
 }
 
 impl Compiler<'_> {
@@ -59,6 +61,11 @@ impl Compiler<'_> {
     }
 
     fn exits(&mut self) {
+        for (start, call, back) in std::mem::take(&mut self.detours) {
+            self.asm.bind(start);
+            self.call(&call);
+            self.asm.jump(back);
+        }
         for WayOut { label, token, is_fault } in std::mem::take(&mut self.exits) {
             self.asm.bind(label);
             self.leave(token, is_fault);
@@ -91,6 +98,14 @@ impl Compiler<'_> {
                     lanes::segment(&mut self.asm, self.region, segment, block.all_lanes_active);
                 }
                 Task::Call(call) => self.call(call),
+                Task::Access(access, call) => {
+                    let (slow, Region { layout, lanes, .. }) = (self.asm.label(), self.region);
+                    match access {
+                        Access::UniformLoad(load) => memory::uniform_load(&mut self.asm, layout, load, slow),
+                        Access::Lines(lines) => memory::lines(&mut self.asm, layout, lines, *lanes, slow),
+                    }
+                    self.detours.push((slow, *call, self.asm.here()));
+                }
             }
         }
         emit!(self.asm, Sub_rm64_imm32, FUEL, block.cost);
@@ -110,7 +125,7 @@ impl Compiler<'_> {
 
     fn note_active_lanes(&mut self, block: &Block) {
         let inactive = at(CONTEXT, self.region.layout.inactive);
-        let calls = block.tasks.iter().any(|task| matches!(task, Task::Call(_)));
+        let calls = block.tasks.iter().any(|task| matches!(task, Task::Call(_) | Task::Access(..)));
         if block.all_lanes_active {
             if calls {
                 emit!(self.asm, Mov_rm64_imm32, inactive, 0);

@@ -69,7 +69,7 @@ fn run(width: Width, task: Task, frame: &mut [u32]) {
         exit: Exit::Leave,
         token: 7,
     }];
-    let layout = Layout { exec: 0, inactive: 0, frame_bytes: 8, repeats: [0; 2], patience: 1 };
+    let layout = Layout { frame_bytes: 8, ..Layout::default() };
     let code =
         rj_jit::compile(&Region { width, lanes: LANES as u32, layout, frame_bytes: 0, blocks }).unwrap();
     let (entry, mut context, mut fuel) = (Entry(NonZero::new(code.entry(0)).unwrap()), [0u64; 2], 10);

@@ -15,6 +15,7 @@ pub enum Layout {
 }
 
 impl Layout {
+    #[inline]
     pub fn of(target: Target) -> Self {
         match target.generation() {
             _ if target.has(Feature::WideBufferDescriptors) => Self::Wide,

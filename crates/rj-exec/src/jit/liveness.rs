@@ -107,6 +107,12 @@ impl Liveness {
         self.before_any(&next)
     }
 
+    /// The registers that may be read from a block on.
+    pub fn before(&mut self, key: Key, code: &KernelCode, space: &dyn AddressSpace) -> RegisterSet {
+        self.explore(&[key], code, space);
+        self.before_any(&[key])
+    }
+
     fn before_any(&self, keys: &[Key]) -> RegisterSet {
         let sets = keys.iter().map(|key| self.before.get(key).unwrap_or(&RegisterSet::ALL));
         sets.fold(RegisterSet::NONE, |all, set| all.combine(set, |a, b| a | b))

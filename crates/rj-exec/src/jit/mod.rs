@@ -10,13 +10,14 @@ use std::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Once, OnceLock, PoisonError};
 
 use rj_jit::{Entry, Width};
-use rj_lane::ir::Block;
+use rj_lane::ir::{Block, Exit};
 use rustc_hash::FxHashMap;
 
 use self::liveness::Liveness;
 use crate::code::{KernelCode, Key, Source};
-use crate::frame::Registers;
+use crate::frame::{Registers, Selection};
 use crate::lower::compiled::Support;
+use crate::memory::{DetachedWindow, Window};
 use crate::program::Program;
 use crate::step::Context;
 use crate::wave::WaveFault;
@@ -67,7 +68,11 @@ pub(crate) struct Tier {
 
 impl Tier {
     pub fn new(code: &KernelCode, key: Key, block: Block) -> Self {
-        let (runs, block) = if code.options.jit.is_some() { (0, Some(block)) } else { (SETTLED, None) };
+        let (runs, block) = if code.options.jit.is_some() && !matches!(block.exit, Exit::Stop(_)) {
+            (0, Some(block))
+        } else {
+            (SETTLED, None)
+        };
         Self { runs: runs.into(), block: Mutex::new(block), entry: code.compiler.cell(key) }
     }
 
@@ -85,6 +90,8 @@ pub(crate) struct Compiler {
     /// The most that any region needs.
     frame_bytes: AtomicU32,
     name: OnceLock<String>,
+    /// The first block of a full wave, with the registers that may be read before they are written.
+    inputs: OnceLock<(Key, Selection)>,
 }
 
 #[derive(Default)]
@@ -112,6 +119,15 @@ impl Compiler {
     }
 }
 
+/// What compiled code finds in a step's context, and could not reach through its Rust types.
+#[derive(Default)]
+pub(crate) struct Surroundings {
+    pub frame_bytes: u32,
+    pub lds: DetachedWindow,
+    /// The address of the thread's recent windows.
+    pub windows: usize,
+}
+
 /// A way into a kernel's compiled code.
 pub(crate) struct Compilation<'a> {
     entry: Entry,
@@ -133,6 +149,16 @@ impl KernelCode {
             entry()
         })?;
         Some(Compilation { entry, compiler: &self.compiler })
+    }
+
+    /// The only registers that a wave needs to be given if it starts at `key`. They are known once it is hot.
+    pub(crate) fn inputs(&self, key: Key, space: &dyn AddressSpace) -> Option<&Selection> {
+        let Compiler { inputs, frame_bytes, compiled, .. } = &self.compiler;
+        if inputs.get().is_none() && frame_bytes.load(Ordering::Relaxed) > 0 {
+            let live = compiled.try_lock().ok()?.liveness.before(key, self, space);
+            _ = inputs.set((key, Selection::new(&self.environment, |register| live.contains(register))));
+        }
+        inputs.get().filter(|(known, _)| *known == key).map(|(_, selection)| selection)
     }
 
     #[inline(never)]
@@ -183,8 +209,11 @@ impl<'a> Compilation<'a> {
         context: &mut Context,
         fuel: &mut i64,
     ) -> Result<&'a Program, WaveFault> {
-        context.frame_bytes = self.compiler.frame_bytes.load(Ordering::Relaxed);
-        let frame = registers.reserve(context.frame_bytes);
+        let frame_bytes = self.compiler.frame_bytes.load(Ordering::Relaxed);
+        let (lds, windows) =
+            (Window::private(0, context.memory.lds).detach(), context.memory.global.windows());
+        context.for_jit = Surroundings { frame_bytes, lds, windows };
+        let frame = registers.reserve(frame_bytes);
         // SAFETY: a `Jit` exists only for a width that the host has. The compiler keeps its code, cells and
         // supports for as long as it is borrowed. Their slots lie within the frame size that each region checks.
         // A token is the address of a support's program, and a fault is a step's `Box`, which is ours now.

@@ -14,6 +14,7 @@ use crate::AddressSpace;
 use crate::code::{KernelCode, Key, Translation};
 use crate::frame::Slot;
 use crate::lower::compiled::{self, Lowered};
+use crate::memory::Window;
 use crate::step::Context;
 use crate::wave::Polling;
 
@@ -61,7 +62,7 @@ impl Compiled {
             let polls =
                 block.nodes.iter().any(|node| matches!(node.op, Op::Memory(access) if access.coherent));
             let Lowered { support, tasks, exit_value } =
-                compiled::lower(&block, environment, code.options.unit);
+                compiled::lower(&block, key.1.all_lanes_active, environment, code.options.unit);
             let link = |key| match indices.get(&key) {
                 Some(&index) => Link::Block(index),
                 None => Link::Cell(code.compiler.cell(key).as_ptr().expose_provenance()),
@@ -77,9 +78,12 @@ impl Compiled {
         let layout = Layout {
             exec: Slot::of(Scalar::EXEC_LO.into(), environment).offset(),
             inactive: offset_of!(Context, inactive) as u32,
-            frame_bytes: offset_of!(Context, frame_bytes) as u32,
+            frame_bytes: offset_of!(Context, for_jit.frame_bytes) as u32,
             repeats: [offset_of!(Context, polling), offset_of!(Polling, repeats)].map(|offset| offset as u32),
             patience: Polling::PATIENCE,
+            windows: offset_of!(Context, for_jit.windows) as u32,
+            strides: offset_of!(Context, strides) as u32,
+            window: Window::LAYOUT,
         };
         input::Region {
             width: jit.width,

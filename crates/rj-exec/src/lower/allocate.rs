@@ -17,6 +17,8 @@ pub struct Allocation {
     homes: Vec<Option<(Register, Lanes)>>,
     /// For each result that is not a final copy: whether something looks at it in inactive lanes.
     wanted: Vec<bool>,
+    /// For each result, whether a task or the exit reads it.
+    is_read: Vec<bool>,
     spare_planes: Vec<Slot>,
 }
 
@@ -32,6 +34,7 @@ impl Allocation {
             tables: std::mem::take(&mut plan.tables),
             constants: FxHashMap::default(),
             results: vec![Default::default(); homes.len()],
+            is_read: vec![false; homes.len()],
             homes,
             wanted,
             spare_planes: Vec::new(),
@@ -61,6 +64,10 @@ impl Allocation {
         self.homes[result].is_some()
     }
 
+    pub fn is_used(&self, result: usize) -> bool {
+        self.is_read[result] || self.is_in_register(result)
+    }
+
     pub fn is_wanted_in_all_lanes(&self, result: usize) -> bool {
         self.wanted.get(result).copied().unwrap_or(matches!(self.homes[result], Some((_, Lanes::All))))
     }
@@ -80,6 +87,11 @@ impl Allocation {
     /// Results without a home share temporaries, most recently freed first, to stay in the cache.
     fn place_results(&mut self, plan: &Plan) {
         let (mut last_uses, homes) = (last_uses(plan), &self.homes);
+        for part in last_uses.keys() {
+            if let &Part::Result(result) = part {
+                self.is_read[result] = true;
+            }
+        }
         let mut free: [Vec<Slot>; 2] = Default::default();
         for (index, task) in plan.tasks.iter().enumerate() {
             // Words are freed after the step has its outputs, since its second strip may still read them.

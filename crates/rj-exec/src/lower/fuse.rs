@@ -1,6 +1,6 @@
 //! Rearranges a plan for the JIT, so that per-lane work comes in long runs that can stay in host registers.
 
-use rj_lane::ir::Helper;
+use rj_lane::ir::{AccessKind, Helper, Space};
 use rj_lane::ops::PureOp;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
@@ -25,9 +25,11 @@ impl Action {
     }
 }
 
+/// New tasks go at the end, so each pass hands on the order in which the tasks are to run.
 pub fn rearrange(plan: &mut Plan, mask_words: usize) {
+    let order = load_shared_words_once(plan);
     read_words_in_place(plan);
-    let order = keep_conditions_in_lanes(plan, mask_words);
+    let order = keep_conditions_in_lanes(plan, order, mask_words);
     let order = without_unused(plan, order);
     let order = gather_runs(plan, order);
     let mut tasks: Vec<_> = std::mem::take(&mut plan.tasks).into_iter().map(Some).collect();
@@ -42,24 +44,61 @@ fn maker(plan: &Plan, part: Part) -> Option<&Task> {
     Some(&plan.tasks[plan.results[result].task])
 }
 
+/// Turns a load from one place in LDS, which cannot fault, into a scalar load and broadcasts.
+fn load_shared_words_once(plan: &mut Plan) -> Vec<usize> {
+    let mut order = Vec::new();
+    for index in 0..plan.tasks.len() {
+        let Task { action, inputs, outputs, instruction } = &plan.tasks[index];
+        let shared = match *action {
+            Action::Memory { access, uniform: false }
+                if (access.kind, access.space, access.coherent) == (AccessKind::Load, Space::Lds, false) =>
+            {
+                word_behind(plan, inputs[2]).map(|address| (access, address))
+            }
+            _ => None,
+        };
+        let Some((access, address)) = shared else {
+            order.push(index);
+            continue;
+        };
+        let (planes, instruction) = (outputs.clone(), *instruction);
+        let (load, inputs) =
+            (Action::Memory { access, uniform: true }, smallvec![inputs[0], inputs[1], address]);
+        order.push(plan.tasks.len());
+        let first = plan.add(load, inputs, planes.len(), false, instruction);
+        for (plane, word) in planes.into_iter().zip(first..) {
+            plan.results[plane].task = plan.tasks.len();
+            order.push(plan.tasks.len());
+            let (inputs, outputs) = (smallvec![Part::Result(word)], smallvec![plane]);
+            plan.tasks.push(Task { action: Action::Broadcast, inputs, outputs, instruction });
+        }
+    }
+    order
+}
+
+/// The word that every lane of a plane holds, if that is known.
+fn word_behind(plan: &Plan, plane: Part) -> Option<Part> {
+    match (plane, maker(plan, plane)) {
+        (Part::ConstantPlane(value), _) => Some(Part::ConstantWord(value)),
+        (_, Some(Task { action: Action::Broadcast, inputs, .. })) => Some(inputs[0]),
+        _ => None,
+    }
+}
+
 /// Compiled code broadcasts a word as it loads it.
 fn read_words_in_place(plan: &mut Plan) {
     for index in 0..plan.tasks.len() {
         if plan.tasks[index].action.fuses() {
-            let source = |&part: &Part| match maker(plan, part) {
-                Some(Task { action: Action::Broadcast, inputs, .. }) => inputs[0],
-                _ => part,
-            };
+            let source = |&part: &Part| word_behind(plan, part).unwrap_or(part);
             plan.tasks[index].inputs = plan.tasks[index].inputs.iter().map(source).collect();
         }
     }
 }
 
 /// Redoes, lane by lane, the logic on lane masks that only leads from comparisons back to lanes.
-/// Returns the order of the tasks, the new ones among them.
-fn keep_conditions_in_lanes(plan: &mut Plan, mask_words: usize) -> Vec<usize> {
+fn keep_conditions_in_lanes(plan: &mut Plan, order: Vec<usize>, mask_words: usize) -> Vec<usize> {
     let mut conditions = Conditions { mask_words, known: FxHashMap::default(), order: Vec::new() };
-    for index in 0..plan.tasks.len() {
+    for index in order {
         if let Action::Pure { op, .. } = plan.tasks[index].action
             && plan.tasks[index].action.fuses()
         {

@@ -8,6 +8,8 @@ pub mod compiled;
 mod fuse;
 mod plan;
 
+use std::sync::atomic::{AtomicU32, Ordering};
+
 use rj_lane::Environment;
 use rj_lane::ir::{Block, Helper};
 
@@ -57,12 +59,17 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::Helper(Helper::Matrix(product)) => matrix::routine(product, unit),
         Action::Helper(Helper::Transpose(transpose)) => matrix::transpose_routine(transpose, unit),
         Action::Helper(Helper::Probe(probe)) => crate::observe::routine(probe, unit),
+        Action::Helper(Helper::BarrierSignal) => unit.scalar_routine::<helper::SignalBarrier>(),
         Action::Helper(_) => unit.routine::<helper::RunHelper>(),
     };
-    let mut step = Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None };
+    let mut step =
+        Step { routine, inputs: Default::default(), outputs: Default::default(), detail: None, site: 0 };
     match &task.action {
         Action::Memory { access, .. } => {
-            step.detail = Some(Box::new(Detail::Memory(transfer::Transfer::new(*access, &operands))));
+            let mut transfer = transfer::Transfer::new(*access, &operands);
+            transfer.returns =
+                access.coherent || task.outputs.iter().any(|&result| allocation.is_used(result));
+            step.detail = Some(Box::new(Detail::Memory(transfer)));
         }
         Action::Helper(Helper::Matrix(product)) => {
             let spare = |count| allocation.spare_planes(count).to_vec();
@@ -71,11 +78,17 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::Helper(Helper::Probe(probe)) => {
             step.detail = Some(Box::new(Detail::Probe(crate::observe::Probed::new(probe, &operands))));
         }
-        Action::Helper(helper) => step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands))),
+        Action::Helper(helper) if *helper != Helper::BarrierSignal => {
+            step.detail = Some(Box::new(Detail::Helper(helper.clone(), operands)))
+        }
         _ => {
             step.inputs[..operands.inputs.len()].copy_from_slice(&operands.inputs);
             step.outputs[..operands.outputs.len()].copy_from_slice(&operands.outputs);
         }
+    }
+    if step.detail.is_some() {
+        static SITES: AtomicU32 = AtomicU32::new(0);
+        step.site = SITES.fetch_add(1, Ordering::Relaxed);
     }
     step
 }

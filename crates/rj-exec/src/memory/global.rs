@@ -25,6 +25,12 @@ impl<'a> Global<'a> {
         self.space.gws()
     }
 
+    /// The address of the recent windows, which compiled code reads.
+    #[inline(always)]
+    pub fn windows(&mut self) -> usize {
+        self.cache.recent_windows()
+    }
+
     /// The window that holds `address`, or an empty one. `key` tells callers apart.
     #[inline(always)]
     pub fn window(&mut self, key: usize, address: u64) -> Window<'_> {

@@ -1,15 +1,17 @@
 //! The memory that a wave can reach, one lane's access at a time.
 
 mod global;
+mod places;
 mod scratch;
 mod strides;
 mod window;
 
 pub use global::Global;
+pub use places::Places;
 use rj_lane::{LANE_SCRATCH_APERTURE, LDS_APERTURE, SCRATCH_APERTURE};
 pub use scratch::{SCRATCH_WINDOW, Scratch};
 pub use strides::Strides;
-pub use window::{Places, RegionCache, Window};
+pub use window::{DetachedWindow, RegionCache, Window};
 
 use crate::{Access, FaultKind};
 

@@ -5,9 +5,12 @@
 #![allow(unsafe_code)]
 
 use std::marker::PhantomData;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
-use super::set_bits;
+use rj_jit::input::WindowLayout;
+
+use super::places::{Pattern, Places};
 use crate::Region;
 use crate::frame::{STRIP, Strip};
 use crate::simd::Simd;
@@ -22,6 +25,16 @@ pub struct Window<'a> {
     _memory: PhantomData<&'a mut [u8]>,
 }
 
+/// A copy of a window that only compiled code uses, and only while the window would be valid.
+#[repr(transparent)]
+pub struct DetachedWindow(Window<'static>);
+
+impl Default for DetachedWindow {
+    fn default() -> Self {
+        Self(Window::EMPTY)
+    }
+}
+
 /// The regions that a thread has used lately, kept alive for the windows onto them.
 pub struct RegionCache {
     regions: Vec<Region>,
@@ -30,10 +43,20 @@ pub struct RegionCache {
 }
 
 impl RegionCache {
-    const RECENT: usize = 64;
+    const RECENT: usize = 128;
 
     pub fn new() -> Self {
         Self { regions: Vec::new(), recent: [Window::EMPTY; Self::RECENT] }
+    }
+
+    /// Where among the recent windows `key` leads.
+    pub fn offset_of(key: usize) -> u32 {
+        (key % Self::RECENT * size_of::<Window>()) as u32
+    }
+
+    #[inline(always)]
+    pub fn recent_windows(&mut self) -> usize {
+        self.recent.as_mut_ptr().expose_provenance()
     }
 
     /// A window that holds `address`, or an empty one. `key` says which recent window to try first.
@@ -65,6 +88,19 @@ impl RegionCache {
 impl<'a> Window<'a> {
     const EMPTY: Self =
         Self { start: 0, len: 0, host: std::ptr::null_mut(), writable: false, _memory: PhantomData };
+
+    pub const LAYOUT: WindowLayout = WindowLayout {
+        start: offset_of!(Self, start) as u32,
+        len: offset_of!(Self, len) as u32,
+        host: offset_of!(Self, host) as u32,
+        writable: offset_of!(Self, writable) as u32,
+    };
+
+    #[inline(always)]
+    pub fn detach(self) -> DetachedWindow {
+        let Self { start, len, host, writable, .. } = self;
+        DetachedWindow(Window { start, len, host, writable, _memory: PhantomData })
+    }
 
     /// Memory that only this thread uses.
     #[inline(always)]
@@ -146,7 +182,7 @@ impl<'a> Window<'a> {
     }
 
     /// The places `base + offset` of the lanes in `lanes`, if the window holds `BYTES` at each.
-    /// `lanes` is not empty.
+    /// `lanes` is not empty, and `offsets` is overwritten.
     #[inline(always)]
     pub fn places<'o, S: Simd, const BYTES: usize>(
         &self,
@@ -165,193 +201,27 @@ impl<'a> Window<'a> {
         let after = (self.start + self.len - address - BYTES as u64).min((u32::MAX - first).into()) as u32;
         let (lowest, reach) = (first - before, before + after);
 
-        let line_start = first.wrapping_sub(leader * BYTES as u32);
-        let mut off_line = Strip::ZERO;
-        for lane in 0..STRIP {
-            off_line[lane] =
-                u32::from(offsets[lane] != line_start.wrapping_add((lane * BYTES) as u32)).wrapping_neg();
-        }
+        let line = first.wrapping_sub(leader * BYTES as u32);
         let line_is_held =
-            u64::from(line_start.wrapping_sub(lowest)) + ((STRIP - 1) * BYTES) as u64 <= reach.into();
-        let pattern = if S::top_bits(&off_line) & lanes == 0 && line_is_held {
-            Pattern::Line(line_start)
+            u64::from(line.wrapping_sub(lowest)) + ((STRIP - 1) * BYTES) as u64 <= reach.into();
+        // The last lane settles most cases, without a look at the others.
+        let last = offsets[lanes.ilog2() as usize];
+        let (pattern, start) = if last == first && !S::on_line(offsets, first, 0) & lanes == 0 {
+            (Pattern::Same, first)
+        } else if last == line.wrapping_add(lanes.ilog2() * BYTES as u32)
+            && line_is_held
+            && !S::on_line(offsets, line, BYTES as u32) & lanes == 0
+        {
+            (Pattern::Line, line)
+        } else if !S::rebase(offsets, lowest, reach) & lanes == 0 {
+            (Pattern::Scattered, lowest)
         } else {
-            if lanes != u32::MAX {
-                *offsets = Strip([first; STRIP]).blend(lanes, offsets);
-            }
-            let (mut differences, mut outside) = (0, false);
-            for lane in 0..STRIP {
-                differences |= offsets[lane] ^ first;
-                outside |= offsets[lane].wrapping_sub(lowest) > reach;
-            }
-            if outside {
-                return None;
-            }
-            if differences == 0 { Pattern::Same } else { Pattern::Scattered }
+            return None;
         };
-        let origin = self.pointer(base);
-        Some(Places { origin, offsets, lanes, pattern, writable: self.writable, _memory: PhantomData })
-    }
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Pattern {
-    /// Lane after lane from this offset, with room for all 32.
-    Line(u32),
-    /// Every lane's offset is valid, and they are equal.
-    Same,
-    /// Every lane's offset is valid.
-    Scattered,
-}
-
-/// A place of `BYTES` bytes for each active lane of a strip, all known to be in bounds.
-pub struct Places<'a, 'o, const BYTES: usize> {
-    origin: *mut u8,
-    offsets: &'o Strip,
-    lanes: u32,
-    pattern: Pattern,
-    writable: bool,
-    _memory: PhantomData<&'a mut [u8]>,
-}
-
-impl<const BYTES: usize> Places<'_, '_, BYTES> {
-    #[inline(always)]
-    pub fn is_writable(&self) -> bool {
-        self.writable
-    }
-
-    /// # Safety
-    /// The pattern must make `offset` valid.
-    #[inline(always)]
-    unsafe fn row(&self, offset: usize) -> [u32; 4] {
-        let mut row = [0; 4];
-        // SAFETY: the caller vouches for the source, and a row has room for the widest access.
-        unsafe {
-            self.origin.wrapping_add(offset).copy_to_nonoverlapping(row.as_mut_ptr().cast(), BYTES.min(16))
-        };
-        row
-    }
-
-    /// Starts fetching the places `stride` bytes on. With no stride known, a line is taken to go on, as it
-    /// does in the next wave.
-    #[inline(always)]
-    pub fn prefetch<S: Simd>(&self, stride: Option<isize>) {
-        match (self.pattern, stride) {
-            (Pattern::Line(start), _) => {
-                let next = self.origin.wrapping_offset(stride.unwrap_or((STRIP * BYTES).max(256) as isize));
-                for line in 0..(STRIP * BYTES).div_ceil(64) {
-                    S::prefetch(next.wrapping_add(start as usize + 64 * line));
-                }
-            }
-            (Pattern::Scattered, Some(stride)) => {
-                // Neighbouring lanes mostly share a cache line.
-                for lane in (0..STRIP).step_by(2) {
-                    S::prefetch(
-                        self.origin.wrapping_offset(stride).wrapping_add(self.offsets[lane] as usize),
-                    );
-                }
-            }
-            _ => {}
-        }
-    }
-
-    /// A strip for each dword. Inactive lanes get any value.
-    #[inline(always)]
-    pub fn load<S: Simd>(&self) -> [Strip; 4] {
-        let mut strips = [Strip::ZERO; 4];
-        // SAFETY: each pattern makes valid the offsets that are read for it.
-        unsafe {
-            match self.pattern {
-                Pattern::Same => {
-                    let row = self.row(self.offsets[0] as usize);
-                    for dword in 0..BYTES.div_ceil(4) {
-                        strips[dword] = Strip([row[dword]; STRIP]);
-                    }
-                }
-                Pattern::Line(start) if BYTES <= 4 => {
-                    for lane in 0..STRIP {
-                        strips[0][lane] = self.row(start as usize + lane * BYTES)[0];
-                    }
-                }
-                Pattern::Scattered if BYTES <= 4 => {
-                    for lane in 0..STRIP {
-                        strips[0][lane] = self.row(self.offsets[lane] as usize)[0];
-                    }
-                }
-                Pattern::Line(start) => {
-                    S::gather_rows(
-                        #[inline(always)]
-                        |lane| self.row(start as usize + lane * BYTES),
-                        &mut strips,
-                    );
-                }
-                Pattern::Scattered => {
-                    S::gather_rows(
-                        #[inline(always)]
-                        |lane| self.row(self.offsets[lane] as usize),
-                        &mut strips,
-                    );
-                }
-            }
-        }
-        strips
-    }
-
-    /// # Safety
-    /// The memory must be writable, and the pattern must make `offset` valid.
-    #[inline(always)]
-    unsafe fn store_lane(&self, offset: usize, strips: &[&Strip; 4], lane: usize) {
-        let place = self.origin.wrapping_add(offset);
-        let row = [strips[0][lane], strips[1][lane], strips[2][lane], strips[3][lane]];
-        // SAFETY: the caller vouches for the destination, and a row holds the widest access.
-        unsafe { place.copy_from_nonoverlapping(row.as_ptr().cast(), BYTES.min(16)) }
-    }
-
-    /// Stores the active lanes, lowest first.
-    #[inline(always)]
-    pub fn store(&self, strips: &[&Strip; 4]) {
-        assert!(self.writable);
-        // SAFETY: the memory is writable, and every pattern makes the offsets of active lanes valid.
-        unsafe {
-            match self.pattern {
-                Pattern::Line(start) if self.lanes == u32::MAX && BYTES == 4 => {
-                    self.origin
-                        .wrapping_add(start as usize)
-                        .cast::<[u32; STRIP]>()
-                        .write_unaligned(strips[0].0);
-                }
-                Pattern::Line(start) if self.lanes == u32::MAX => {
-                    let copies = [*strips[0], *strips[1], *strips[2], *strips[3]];
-                    for lane in 0..STRIP {
-                        self.store_lane(start as usize + lane * BYTES, &copies.each_ref(), lane);
-                    }
-                }
-                _ if self.lanes == u32::MAX => {
-                    for lane in 0..STRIP {
-                        self.store_lane(self.offsets[lane] as usize, strips, lane);
-                    }
-                }
-                _ => {
-                    for lane in set_bits(self.lanes) {
-                        self.store_lane(self.offsets[lane] as usize, strips, lane);
-                    }
-                }
-            }
-        }
-    }
-
-    /// Replaces each active lane's value in turn, for memory that no other thread uses.
-    #[inline(always)]
-    pub fn update(&self, mut change: impl FnMut(usize, u64) -> u64) {
-        assert!(self.writable && BYTES <= 8);
-        for lane in set_bits(self.lanes) {
-            let offset = self.offsets[lane] as usize;
-            // SAFETY: as in `store`.
-            unsafe {
-                let [low, high, ..] = self.row(offset);
-                let new = change(lane, u64::from(low) | u64::from(high) << 32).to_le_bytes();
-                self.origin.wrapping_add(offset).copy_from_nonoverlapping(new.as_ptr(), BYTES);
-            }
-        }
+        // SAFETY: the window holds `BYTES` at every offset from `lowest` to `reach` above it, and each pattern
+        // has just been found to stay among those.
+        Some(unsafe {
+            Places::new(self.pointer(base.wrapping_add(start.into())), offsets, lanes, pattern, self.writable)
+        })
     }
 }

@@ -37,7 +37,7 @@ impl Kernel for RunHelper {
                 }
             }
             Helper::Scatter => scatter(&mut frame, context, operands),
-            Helper::Matrix(_) | Helper::Transpose(_) | Helper::Probe(_) => {
+            Helper::BarrierSignal | Helper::Matrix(_) | Helper::Transpose(_) | Helper::Probe(_) => {
                 unreachable!("they have steps of their own")
             }
             Helper::Clock => {
@@ -45,7 +45,6 @@ impl Kernel for RunHelper {
                 frame.set_word(outputs[0], now as u32);
                 frame.set_word(outputs[1], (now >> 32) as u32);
             }
-            Helper::BarrierSignal => frame.set_word(outputs[0], context.barrier.signal(context.wave).into()),
             Helper::Sync(op) => {
                 let args = [frame.word(inputs[0]), frame.word(inputs[1])];
                 let result = context.barrier.perform(op, context.wave, args, &context.memory.global);
@@ -57,6 +56,16 @@ impl Kernel for RunHelper {
             Helper::Fence => fence(Ordering::SeqCst),
             Helper::Interrupt => context.memory.global.interrupt(frame.word(inputs[0])),
         }
+        Ok(())
+    }
+}
+
+pub struct SignalBarrier;
+
+impl Kernel for SignalBarrier {
+    #[inline(always)]
+    fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
+        frame.set_word(step.outputs[0], context.barrier.signal(context.wave).into());
         Ok(())
     }
 }

@@ -8,12 +8,12 @@ pub mod tensor;
 mod texels;
 pub mod transfer;
 
-use rj_lane::ir::Helper;
+use rj_lane::ir::{Helper, Scalar};
 use rj_lane::{Environment, buffer};
 use smallvec::SmallVec;
 
 use crate::FaultKind;
-use crate::frame::{Frame, Output, Slot};
+use crate::frame::{Frame, Output, Registers, Slot};
 use crate::memory::{Memory, Strides};
 use crate::observe::{Probed, Recorder};
 use crate::simd::{Routine, Simd};
@@ -48,6 +48,8 @@ pub struct Step {
     pub inputs: [Slot; 8],
     pub outputs: [Output; 2],
     pub detail: Option<Box<Detail>>,
+    /// Steps with details are numbered in turn, so that those of one loop seldom share a place in a cache.
+    pub site: u32,
 }
 
 /// What does not fit in a step.
@@ -70,8 +72,7 @@ pub struct Context<'a> {
     pub strips: usize,
     /// For each strip, the mask of the lanes that were inactive when the block began.
     pub inactive: [u32; 2],
-    /// What compiled code may assume of the frame's size.
-    pub frame_bytes: u32,
+    pub for_jit: crate::jit::Surroundings,
     pub environment: Environment,
     pub buffers: buffer::Layout,
     pub memory: Memory<'a>,
@@ -83,10 +84,22 @@ pub struct Context<'a> {
     pub wave: usize,
 }
 
+impl Context<'_> {
+    /// Call it as a block begins.
+    #[inline(always)]
+    pub fn note_active_lanes(&mut self, registers: &Registers) {
+        self.inactive[0] = !registers.scalar(Scalar::EXEC_LO);
+        // The test keeps this from becoming one wide load, which would stall behind two narrow stores.
+        if self.strips > 1 {
+            self.inactive[1] = !registers.scalar(Scalar::EXEC_HI);
+        }
+    }
+}
+
 impl Step {
     /// A number that tells steps apart, for small caches.
     #[inline(always)]
     pub fn key(&self) -> usize {
-        std::ptr::from_ref(self).addr() / size_of::<Self>()
+        self.site as usize
     }
 }

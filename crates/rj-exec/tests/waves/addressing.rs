@@ -29,6 +29,8 @@ fn patterns(size: usize, lanes: usize) -> Vec<Vec<usize>> {
         of(&|lane| BYTES - (lanes - lane) * size),
         of(&|lane| 3 + lane * size),
         of(&|_| 40),
+        of(&|lane| (7 - lane / 8) * 200 + lane % 8 * size),
+        of(&|lane| if lane == 29 { 1 } else { lane } * size),
         of(&|lane| (lanes - 1 - lane) * size),
         of(&|lane| noise(lane) as usize % (BYTES - size)),
     ]
@@ -85,15 +87,24 @@ fn every_pattern_of_addresses_moves_the_right_bytes() {
         .flat_map(|wave| ["based", "global", "flat", "buffer", "scratch", "lds"].map(|space| (wave, space)))
     {
         for (size, load, store) in SIZES {
-            let code = assemble(Target::Gfx1201, wave, &program(space, size, load, store));
+            // Compiled code moves nothing itself until a step has found its window.
+            let body = program(space, size, load, store);
+            let text =
+                format!("s_mov_b32 s9, 2\n again: {body}\n s_sub_co_u32 s9, s9, 1\n s_cbranch_scc0 again");
+            let code = assemble(Target::Gfx1201, wave, &text);
             let patterns = patterns(size, wave.lanes());
             for (case, exec) in
-                [u64::MAX, 0x8000_0001_0000_0000, 0x0ff0_5555_f00f_aaaa].into_iter().enumerate()
+                [u64::MAX, 0x8000_0001_0000_0000, 0x0ff0_5555_f00f_aaaa, 0x0000_0200_0000_0004]
+                    .into_iter()
+                    .enumerate()
             {
-                for (index, stores) in patterns.iter().enumerate() {
+                for ((index, stores), engine) in patterns
+                    .iter()
+                    .enumerate()
+                    .flat_map(|it| Engine::all().into_iter().map(move |engine| (it, engine)))
+                {
                     let mut machine = Machine::new(Target::Gfx1201, wave);
-                    let engines = Engine::all();
-                    machine.engine = engines[(case + index) % engines.len()];
+                    machine.engine = engine;
                     (machine.launch.lds_bytes, machine.launch.scratch_bytes) = (BYTES as u32, BYTES as u32);
                     let buffer = machine.buffer(&[0; BYTES / 4]);
                     let mut state = State::new(wave, 12);
@@ -104,7 +115,7 @@ fn every_pattern_of_addresses_moves_the_right_bytes() {
                         BYTES as u32,
                         0x3100_4000,
                     ]);
-                    let loads = &patterns[if case == 1 { index } else { index / 2 * 2 }];
+                    let loads = &patterns[if case % 2 == 1 { index } else { index / 2 * 2 }];
                     for lane in 0..wave.lanes() {
                         (0..12).for_each(|vgpr| state.vgprs[vgpr][lane] = noise(64 * vgpr + lane));
                         if state.exec >> lane & 1 != 0 {
@@ -117,7 +128,7 @@ fn every_pattern_of_addresses_moves_the_right_bytes() {
                     assert_eq!(
                         got.vgprs[8..],
                         want,
-                        "{space} {load}, {wave:?}, pattern {index}, exec {exec:#x}"
+                        "{space} {load}, {wave:?}, pattern {index}, exec {exec:#x}, {engine:?}"
                     );
                 }
             }

@@ -3,6 +3,7 @@
 mod addressing;
 mod cases;
 mod compile;
+mod engines;
 mod formats;
 mod machine;
 mod matrix;

@@ -23,12 +23,17 @@ impl Scalar {
     pub const MODE: Self = Self(132);
     pub const COUNT: usize = 133;
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        (0..Self::COUNT as u8).map(Self)
+    }
+
     /// `s106` and `s107` are VCC, as in the encoding.
     pub const fn sgpr(number: u8) -> Self {
         assert!(number < Self::TTMP0);
         Self(number)
     }
 
+    #[inline]
     pub const fn ttmp(number: u8) -> Self {
         assert!(number < 16);
         Self(Self::TTMP0 + number)
@@ -39,6 +44,7 @@ impl Scalar {
         Self(index as u8)
     }
 
+    #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize
     }

@@ -37,11 +37,7 @@ fn displaced(offsets: &Strip, by: i32) -> Strip {
 #[inline(always)]
 pub fn common_value<S: Simd>(strip: &Strip, lanes: u32) -> Option<u32> {
     let first = strip[lanes.trailing_zeros() as usize % STRIP];
-    let mut differs = Strip::ZERO;
-    for lane in 0..STRIP {
-        differs[lane] = u32::from(strip[lane] != first).wrapping_neg();
-    }
-    (S::top_bits(&differs) & lanes == 0).then_some(first)
+    (!S::on_line(strip, first, 0) & lanes == 0).then_some(first)
 }
 
 impl Addresses<'_> {
@@ -146,6 +142,30 @@ impl Addresses<'_> {
             *lanes = whole;
             Origin::Global(buffer.base.wrapping_add(scalar_offset.into()))
         })
+    }
+
+    /// The window and the address of one lane's whole access, in the spaces where that is quickly found.
+    #[inline(always)]
+    pub fn lone_place<'c>(
+        &self,
+        frame: &Frame,
+        context: &'c mut Context,
+        key: usize,
+        lane: usize,
+    ) -> Option<(Window<'c>, u64)> {
+        let (displacement, value) =
+            (self.transfer.access.displacement, |index| self.plane(frame, index)[lane]);
+        let address = match self.transfer.access.space {
+            Space::Lds => {
+                let offset = value(0).wrapping_add_signed(displacement);
+                return Some((Window::private(0, context.memory.lds), offset.into()));
+            }
+            Space::Global => u64::from(value(0)) | u64::from(value(1)) << 32,
+            Space::Based => self.base(frame).wrapping_add(value(2).into()),
+            _ => return None,
+        };
+        let address = address.wrapping_add_signed(displacement.into());
+        Some((context.memory.global.window(key, address), address))
     }
 
     /// The number of a lane of this strip in its wave.

@@ -48,13 +48,21 @@ impl<const BYTES: usize> Kernel for Update<BYTES> {
                 *data = frame.strip(slot, strip);
             }
             let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
-            let done = match addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets) {
+            let (offsets, leader) =
+                (std::hint::black_box(&mut offsets), wanted.trailing_zeros() as usize % STRIP);
+            let origin = addresses.resolve::<S>(&frame, context, &mut lanes, offsets);
+            let first_offset = offsets[leader];
+            let done = match origin {
                 Some(_) if lanes == 0 => true,
                 Some(Origin::Lds) => {
-                    match places::<S, BYTES>(&mut context.memory, 0, Origin::Lds, &mut offsets, lanes) {
+                    match places::<S, BYTES>(&mut context.memory, 0, Origin::Lds, offsets, lanes) {
                         Some(places) => {
                             // Counting is common enough to get a loop with no choice in it.
                             match op {
+                                AtomicOp::Add if BYTES == 4 && !transfer.returns => places.update(
+                                    #[inline(always)]
+                                    |lane, old| old + u64::from(turns.data[0][lane]),
+                                ),
                                 AtomicOp::Add => places.update(
                                     #[inline(always)]
                                     |lane, old| turns.apply(AtomicOp::Add, lane, old),
@@ -67,7 +75,7 @@ impl<const BYTES: usize> Kernel for Update<BYTES> {
                     }
                 }
                 // Lanes that share an address take their turns within one host atomic.
-                Some(Origin::Global(base)) => common_value::<S>(&offsets, lanes).is_some_and(|offset| {
+                Some(Origin::Global(base)) => common_value::<S>(offsets, lanes).is_some_and(|offset| {
                     let all_turns =
                         |old| set_bits(lanes).fold(old, |value, lane| turns.apply(op, lane, value));
                     context
@@ -81,10 +89,12 @@ impl<const BYTES: usize> Kernel for Update<BYTES> {
             if !done {
                 update_by_lane(&addresses, &frame, context, wanted, op, &mut turns)?;
             }
+            if !transfer.returns {
+                continue;
+            }
             let old = turns.old;
             if transfer.access.coherent {
-                let leader = wanted.trailing_zeros() as usize % STRIP;
-                context.polling.observe(step.key() + strip, offsets[leader], old[0][leader]);
+                context.polling.observe(2 * step.key() + strip, first_offset, old[0][leader]);
             }
             for (&output, old) in transfer.outputs[..BYTES / 4].iter().zip(&old) {
                 frame.set_strip(output, strip, old, context.inactive[strip & 1]);

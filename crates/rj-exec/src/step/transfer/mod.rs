@@ -45,6 +45,8 @@ pub struct Transfer {
     data: [Slot; 4],
     data_dwords: usize,
     outputs: [Output; 16],
+    /// Whether anything looks at what an atomic finds.
+    pub returns: bool,
 }
 
 impl Transfer {
@@ -55,7 +57,15 @@ impl Transfer {
         }
         let (address, data) = operands.inputs[2..].split_at(access.space.address_arguments());
         let (lanes, outputs) = (padded(&operands.inputs), padded(&operands.outputs));
-        Self { access, lanes, address: padded(address), data: padded(data), data_dwords: data.len(), outputs }
+        Self {
+            access,
+            lanes,
+            address: padded(address),
+            data: padded(data),
+            data_dwords: data.len(),
+            outputs,
+            returns: true,
+        }
     }
 
     #[inline(always)]

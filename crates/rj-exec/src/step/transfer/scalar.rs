@@ -5,6 +5,7 @@ use rj_lane::ir::{AccessKind, Space};
 
 use super::{Transfer, fault};
 use crate::frame::Frame;
+use crate::memory::Location;
 use crate::simd::Simd;
 use crate::step::{Context, Kernel, Outcome, Step};
 
@@ -31,6 +32,9 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
         let transfer = Transfer::of(step);
+        if transfer.access.space == Space::Lds {
+            return load_from_lds(transfer, frame, context);
+        }
         let (address, in_range) = locate(transfer, BYTES, &frame, context);
         let mut bytes = [0; BYTES];
         if in_range < BYTES || !context.memory.global.window(step.key(), address).read(address, &mut bytes) {
@@ -44,11 +48,23 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
             value[..BYTES.min(4)].copy_from_slice(&bytes[4 * dword..][..BYTES.min(4)]);
             frame.set_word(transfer.outputs[dword], u32::from_le_bytes(value));
             if dword == 0 && transfer.access.coherent {
-                context.polling.observe(step.key(), address as u32, u32::from_le_bytes(value));
+                context.polling.observe(2 * step.key(), address as u32, u32::from_le_bytes(value));
             }
         }
         Ok(())
     }
+}
+
+/// What the JIT makes of a vector load whose lanes share an address.
+#[inline(never)]
+fn load_from_lds(transfer: &Transfer, mut frame: Frame, context: &mut Context) -> Outcome {
+    let start = Location::Lds(frame.word(transfer.address[0])).offset(transfer.access.displacement);
+    let bytes = usize::from(transfer.access.bytes);
+    for (dword, &output) in (0..).zip(&transfer.outputs[..bytes.div_ceil(4)]) {
+        let value = context.memory.load(start.offset(4 * dword), 0, bytes.min(4));
+        frame.set_word(output, value.map_err(|kind| fault(kind, None))?);
+    }
+    Ok(())
 }
 
 /// A store or an atomic.
@@ -75,7 +91,7 @@ impl Kernel for Write {
                 .map_err(|kind| fault(kind, None))?;
         }
         if transfer.access.coherent {
-            context.polling.observe(step.key(), address as u32, old as u32);
+            context.polling.observe(2 * step.key(), address as u32, old as u32);
         }
         for (&output, dword) in transfer.outputs[..bytes / 4].iter().zip([old as u32, (old >> 32) as u32]) {
             frame.set_word(output, dword);

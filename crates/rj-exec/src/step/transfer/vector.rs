@@ -3,7 +3,7 @@
 use super::address::{Addresses, Origin, common_value, places};
 use super::{Transfer, fault};
 use crate::frame::{Frame, STRIP, Strip};
-use crate::memory::{Scratch, set_bits};
+use crate::memory::{Places, Scratch, set_bits};
 use crate::simd::Simd;
 use crate::step::{Context, Kernel, Outcome, Step};
 
@@ -18,10 +18,23 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
             if wanted == 0 {
                 continue;
             }
-            let addresses = Addresses { transfer, strip };
+            let (addresses, leader) =
+                (Addresses { transfer, strip }, wanted.trailing_zeros() as usize % STRIP);
+            if wanted.is_power_of_two()
+                && !transfer.access.coherent
+                && let Some((window, address)) = addresses.lone_place(&frame, context, step.key(), leader)
+                && let mut bytes = [0; 16]
+                && window.read(address, &mut bytes[..BYTES])
+            {
+                for (&output, &dword) in transfer.outputs[..BYTES.div_ceil(4)].iter().zip(bytes.as_chunks().0)
+                {
+                    frame.strip_mut(output, strip)[leader] = u32::from_le_bytes(dword);
+                }
+                continue;
+            }
             let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
-            let origin = addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets);
-            let leader = wanted.trailing_zeros() as usize % STRIP;
+            let offsets = std::hint::black_box(&mut offsets);
+            let origin = addresses.resolve::<S>(&frame, context, &mut lanes, offsets);
             let first_offset = offsets[leader];
             let mut results = Results::<BYTES> {
                 frame: frame.reborrow(),
@@ -37,17 +50,17 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
                     true
                 }
                 Some(Origin::Scratch) => {
-                    load_rows::<S, BYTES>(context.memory.scratch, &offsets, lanes, &mut results)
+                    load_rows::<S, BYTES>(context.memory.scratch, offsets, lanes, &mut results)
                 }
                 Some(origin) => {
-                    match places::<S, BYTES>(&mut context.memory, step.key(), origin, &mut offsets, lanes) {
+                    match places::<S, BYTES>(&mut context.memory, step.key(), origin, offsets, lanes) {
                         Some(places) => {
                             if let Origin::Global(base) = origin {
                                 let address = (base as u32).wrapping_add(first_offset);
                                 places
                                     .prefetch::<S>(context.strides.observe(2 * step.key() + strip, address));
                             }
-                            results.write(&places.load::<S>());
+                            results.load::<S>(&places);
                             true
                         }
                         None => false,
@@ -59,7 +72,7 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
             }
             if transfer.access.coherent {
                 let value = frame.strip(transfer.outputs[0].slot(), strip)[leader];
-                context.polling.observe(step.key() + strip, first_offset, value);
+                context.polling.observe(2 * step.key() + strip, first_offset, value);
             }
         }
         Ok(())
@@ -77,6 +90,27 @@ struct Results<'a, const BYTES: usize> {
 }
 
 impl<const BYTES: usize> Results<'_, BYTES> {
+    #[inline(always)]
+    fn load<S: Simd>(&mut self, places: &Places<BYTES>) {
+        let [a, b, c, d, ..] = self.transfer.outputs;
+        let (outputs, strip) = ([a, b, c, d], self.strip);
+        let merges = self.inactive != 0 && outputs[..BYTES.div_ceil(4)].iter().any(|output| output.merges());
+        if merges || self.zeroed != 0 {
+            let mut strips = [Strip::ZERO; 4];
+            places.load::<S>(
+                #[inline(always)]
+                |dword, group, lanes| strips[dword].as_chunks_mut().0[group] = lanes,
+            );
+            return self.write(&strips);
+        }
+        places.load::<S>(
+            #[inline(always)]
+            |dword, group, lanes| {
+                self.frame.strip_mut(outputs[dword], strip).as_chunks_mut().0[group] = lanes
+            },
+        );
+    }
+
     #[inline(always)]
     fn write(&mut self, strips: &[Strip; 4]) {
         for dword in 0..BYTES.div_ceil(4) {
@@ -157,17 +191,26 @@ impl<const BYTES: usize> Kernel for Store<BYTES> {
             for dword in 0..BYTES.div_ceil(4) {
                 data[dword] = frame.strip(transfer.data[dword], strip);
             }
+            if wanted.is_power_of_two()
+                && let lane = wanted.trailing_zeros() as usize % STRIP
+                && let Some((window, address)) = addresses.lone_place(&frame, context, step.key(), lane)
+                && let row = [data[0][lane], data[1][lane], data[2][lane], data[3][lane]]
+                && window.write(address, &row.map(u32::to_le_bytes).as_flattened()[..BYTES])
+            {
+                continue;
+            }
             let (mut lanes, mut offsets) = (wanted, Strip::ZERO);
-            let done = match addresses.resolve::<S>(&frame, context, &mut lanes, &mut offsets) {
+            let offsets = std::hint::black_box(&mut offsets);
+            let done = match addresses.resolve::<S>(&frame, context, &mut lanes, offsets) {
                 None => false,
                 Some(_) if lanes == 0 => true,
                 Some(Origin::Scratch) => {
-                    store_rows::<S, BYTES>(context.memory.scratch, strip, &offsets, lanes, &data)
+                    store_rows::<S, BYTES>(context.memory.scratch, strip, offsets, lanes, &data)
                 }
                 Some(origin) => {
-                    match places::<S, BYTES>(&mut context.memory, step.key(), origin, &mut offsets, lanes) {
+                    match places::<S, BYTES>(&mut context.memory, step.key(), origin, offsets, lanes) {
                         Some(places) if places.is_writable() => {
-                            places.store(&data);
+                            places.store::<S>(&data);
                             true
                         }
                         _ => false,

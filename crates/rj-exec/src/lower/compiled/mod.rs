@@ -1,5 +1,7 @@
 //! Turns a block of lane IR into the JIT's tasks, with steps for those that it has no code for.
 
+mod access;
+
 use rj_jit::input::{self, Call, LaneOperation, Segment, Sink, Source, Word};
 use rj_lane::Environment;
 use rj_lane::ir::{Block, Type};
@@ -11,6 +13,8 @@ use super::{fuse, program};
 use crate::VectorUnit;
 use crate::frame::STRIP;
 use crate::program::Program;
+
+const NO_SEGMENT: usize = usize::MAX;
 
 /// What compiled code points into. It must stay where it is while that code lives.
 pub struct Support {
@@ -33,18 +37,18 @@ fn is_called(task: &Task) -> bool {
     }
 }
 
-pub fn lower(block: &Block, environment: &Environment, unit: VectorUnit) -> Lowered {
+pub fn lower(block: &Block, all_lanes_active: bool, environment: &Environment, unit: VectorUnit) -> Lowered {
     let mask_words = environment.wave.lanes() / STRIP;
     let mut plan = Plan::new(block, environment.wave);
     fuse::rearrange(&mut plan, mask_words);
     let tables = plan.tables.clone();
     let mut allocation = Allocation::new(&mut plan, environment);
-    let mut lowering = Lowering::new(&plan, &mut allocation, &tables, mask_words);
+    let mut lowering = Lowering::new(&plan, &mut allocation, &tables, mask_words, all_lanes_active);
     let (mut tasks, exit_value) = (lowering.tasks(), plan.exit.map(|part| lowering.word(part)));
     let program = program(block, &plan, allocation, unit, is_called);
     let mut steps = program.steps.iter().zip(&program.step_addresses);
     for task in &mut tasks {
-        if let input::Task::Call(call) = task {
+        if let input::Task::Call(call) | input::Task::Access(_, call) = task {
             let (step, &address) = steps.next().expect("each call has a step");
             *call = Call {
                 routine: step.routine.address(),
@@ -52,6 +56,9 @@ pub fn lower(block: &Block, environment: &Environment, unit: VectorUnit) -> Lowe
                 extra: program.extent.constants_end().expose_provenance(),
                 fault_token: call.fault_token.map(|_| address as usize),
             };
+            if let input::Task::Access(access, _) = task {
+                access::share_site(access, step.key());
+            }
         }
     }
     Lowered { support: Box::new(Support { program, _tables: tables }), tasks, exit_value }
@@ -73,8 +80,11 @@ struct Lowering<'a> {
     mask_words: usize,
     /// For each task that is in a segment: the segment's first task, and its own place in the segment.
     seats: Vec<Option<(usize, usize)>>,
-    /// For each result, whether something outside its segment reads it.
+    /// For each result, whether something reads it from memory.
     escapes: Vec<bool>,
+    all_lanes_active: bool,
+    /// The halves of the addresses that accesses have checked, by the check's number.
+    checked: Vec<[Part; 2]>,
 }
 
 impl<'a> Lowering<'a> {
@@ -83,9 +93,19 @@ impl<'a> Lowering<'a> {
         allocation: &'a mut Allocation,
         tables: &'a [Box<[u32]>],
         mask_words: usize,
+        all_lanes_active: bool,
     ) -> Self {
         let escapes = vec![false; plan.results.len()];
-        let mut lowering = Self { plan, allocation, tables, mask_words, seats: Vec::new(), escapes };
+        let mut lowering = Self {
+            plan,
+            allocation,
+            tables,
+            mask_words,
+            seats: Vec::new(),
+            escapes,
+            all_lanes_active,
+            checked: Vec::new(),
+        };
         lowering.form_segments();
         let uses = plan.tasks.iter().zip(&lowering.seats).flat_map(|(task, seat)| {
             task.inputs.iter().map(move |&part| (part, seat.map(|(segment, _)| segment)))
@@ -93,7 +113,7 @@ impl<'a> Lowering<'a> {
         for (part, segment) in uses.chain(plan.exit.map(|part| (part, None))) {
             if let Part::Result(result) = part {
                 let made_in = lowering.seats[plan.results[result].task].map(|(segment, _)| segment);
-                lowering.escapes[result] |= made_in != segment;
+                lowering.escapes[result] |= made_in != segment || segment.is_none();
             }
         }
         lowering
@@ -170,6 +190,13 @@ impl<'a> Lowering<'a> {
         }
     }
 
+    /// Where a result goes, unless nothing wants it there.
+    fn sink(&self, result: usize) -> Option<Sink> {
+        let output = self.allocation.output(result);
+        let is_wanted = self.escapes[result] || self.allocation.is_in_register(result);
+        is_wanted.then(|| Sink { offset: output.slot().offset(), merges: output.merges() })
+    }
+
     fn lane_operation(&mut self, task: &Task, segment: usize) -> LaneOperation {
         let arguments = task.inputs.chunks(2).zip(argument_types(&task.action)).map(|(parts, &ty)| {
             let is_narrow_mask = ty == Type::Bool && self.mask_words == 1;
@@ -177,11 +204,6 @@ impl<'a> Lowering<'a> {
             [parts[0], high].map(|part| self.source(part, segment))
         });
         let args = arguments.collect();
-        let sink = |&result: &usize| {
-            let output = self.allocation.output(result);
-            let is_wanted = self.escapes[result] || self.allocation.is_in_register(result);
-            is_wanted.then(|| Sink { offset: output.slot().offset(), merges: output.merges() })
-        };
         let op = match task.action {
             Action::Pure { op, .. } | Action::Logic(op) => op,
             _ => PureOp::Copy,
@@ -191,7 +213,7 @@ impl<'a> Lowering<'a> {
             op,
             on_conditions,
             args,
-            outputs: [0, 1].map(|half| task.outputs.get(half).and_then(sink)),
+            outputs: [0, 1].map(|half| task.outputs.get(half).and_then(|&result| self.sink(result))),
         }
     }
 
@@ -221,12 +243,8 @@ impl<'a> Lowering<'a> {
         match task.action {
             _ if is_called(task) => {
                 let can_fault = matches!(task.action, Action::Memory { .. } | Action::Helper(_));
-                input::Task::Call(Call {
-                    routine: 0,
-                    argument: 0,
-                    extra: 0,
-                    fault_token: can_fault.then_some(0),
-                })
+                let call = Call { routine: 0, argument: 0, extra: 0, fault_token: can_fault.then_some(0) };
+                self.access(task).map_or(input::Task::Call(call), |access| input::Task::Access(access, call))
             }
             Action::Pure { op, .. } => input::Task::Uniform {
                 op,
@@ -240,7 +258,7 @@ impl<'a> Lowering<'a> {
             _ => {
                 let output = outputs.sum();
                 let (lane, plane) = (self.word(task.inputs[2]), task.inputs[0]);
-                let plane = self.source(plane, usize::MAX);
+                let plane = self.source(plane, NO_SEGMENT);
                 input::Task::ReadLane { plane, lane, output }
             }
         }

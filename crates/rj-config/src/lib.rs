@@ -36,6 +36,11 @@ pub struct Config {
     pub threads: Option<usize>,
     /// `None` means the fastest that the host allows.
     pub engine: Option<Engine>,
+    /// With one, waves interleave and accesses take time.
+    pub seed: Option<u64>,
+    pub strict: bool,
+    /// The checks that strict mode leaves out.
+    pub strict_except: Vec<String>,
     pub plugins: Plugins,
 }
 
@@ -70,6 +75,9 @@ impl Config {
             "device": self.device.to_json(),
             "num_gpus": self.num_gpus,
             "threads": self.threads,
+            "seed": self.seed,
+            "strict": self.strict,
+            "strict_except": self.strict_except,
             "engine": self.engine.map(Engine::name),
             "plugins": self.plugins.list_to_json(),
             "sinks": self.plugins.sinks_to_json(),

@@ -11,7 +11,7 @@ use crate::{Config, Device, Engine, MAX_GPUS, MAX_THREADS, Plugins, builtin};
 #[rustfmt::skip]
 const TOP_KEYS: &[&str] = &[
     // The short form.
-    "target", "device", "num_gpus", "threads", "engine",
+    "target", "device", "num_gpus", "threads", "engine", "seed", "strict", "strict_except",
     // The long form.
     "vm", "topology", "exec_mode", "plugins", "sinks", "profiled", "dbt_guest",
     // These tune parts of AMD's simulator that have no counterpart here.
@@ -96,8 +96,15 @@ fn read(text: &str) -> Result<Config> {
         num_gpus,
         threads: if plugins.profiled { Some(1) } else { threads },
         engine,
+        seed: top.get("seed").map(|node| node.integer(0..=u64::MAX)).transpose()?,
+        strict: top.get("strict").map_or(Ok(false), |node| node.boolean())?,
+        strict_except: top.get("strict_except").map_or(Ok(Vec::new()), strings)?,
         plugins,
     })
+}
+
+fn strings(node: Node) -> Result<Vec<String>> {
+    node.elements()?.iter().map(|element| Ok(element.string()?.to_owned())).collect()
 }
 
 fn engine(node: Node) -> Result<Engine> {

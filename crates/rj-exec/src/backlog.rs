@@ -12,6 +12,10 @@ use crate::workgroup::Workgroup;
 /// A workgroup that runs this many slices, for each one resident, might be spinning unnoticed.
 const SLICES_BEFORE_ADMITTING: u64 = 64;
 
+/// With a seed, this many workgroups take turns, each a small part of a slice long.
+const INTERLEAVED: u64 = 8;
+const TURNS_PER_SLICE: u64 = 64;
+
 pub enum Work {
     /// Workgroups, by their number in the grid, that count as resident but have not begun.
     Fresh(Range<u64>),
@@ -25,6 +29,7 @@ pub struct Backlog {
     /// Admitted and not finished, whether parked or held by a thread.
     resident: u64,
     capacity: u64,
+    interleaves: bool,
     /// Whether some resident workgroup may be waiting for one that is outside.
     should_admit: bool,
     slices_without_progress: u64,
@@ -33,12 +38,13 @@ pub struct Backlog {
 }
 
 impl Backlog {
-    pub fn new(workgroups: u64, capacity: u64) -> Self {
+    pub fn new(workgroups: u64, capacity: u64, interleaves: bool) -> Self {
         Self {
             outside: 0..workgroups,
             parked: VecDeque::new(),
             resident: 0,
             capacity,
+            interleaves,
             should_admit: false,
             slices_without_progress: 0,
             outcome: Some(Ok(())),
@@ -48,10 +54,16 @@ impl Backlog {
     pub fn take(&mut self) -> Option<Work> {
         let should_admit = std::mem::take(&mut self.should_admit);
         let has_fresh = matches!(self.parked.front(), Some(Work::Fresh(_)));
-        if self.parked.is_empty() || should_admit && !has_fresh {
+        if self.parked.is_empty()
+            || should_admit && !has_fresh
+            || self.interleaves && self.resident < INTERLEAVED
+        {
             // Batches spare the lock, and shrink so that the threads finish together.
             let left = self.outside.end - self.outside.start;
-            let count = (left / 256).clamp(1, 32).min(left).min(self.capacity - self.resident);
+            let count = (left / 256)
+                .clamp(1, if self.interleaves { 1 } else { 32 })
+                .min(left)
+                .min(self.capacity - self.resident);
             if count > 0 {
                 self.resident += count;
                 self.outside.start += count;
@@ -92,8 +104,9 @@ impl Backlog {
     /// Parks a workgroup whose slice ran out. It goes on next, unless it has had many slices.
     pub fn park_interrupted(&mut self, workgroup: Box<Workgroup>) {
         self.slices_without_progress += 1;
-        self.should_admit = self.slices_without_progress >= SLICES_BEFORE_ADMITTING * self.resident;
-        if self.slices_without_progress.is_multiple_of(SLICES_BEFORE_ADMITTING) {
+        let patience = SLICES_BEFORE_ADMITTING * if self.interleaves { TURNS_PER_SLICE } else { 1 };
+        self.should_admit = self.slices_without_progress >= patience * self.resident;
+        if self.interleaves || self.slices_without_progress.is_multiple_of(SLICES_BEFORE_ADMITTING) {
             self.parked.push_back(Work::Begun(workgroup));
         } else {
             self.parked.push_front(Work::Begun(workgroup));

@@ -12,6 +12,7 @@ use rustc_hash::FxHashMap;
 use crate::jit::{Compiler, Tier};
 use crate::lower::lower;
 use crate::memory::{Global, RegionCache};
+use crate::pipeline::{Cut, HazardStates, Stretch};
 use crate::program::Program;
 use crate::{Access, AddressSpace, FaultKind, Options, VectorUnit};
 
@@ -37,7 +38,10 @@ impl CodeCache {
         Self::with_options(target, Options { unit, jit: None, ..Options::default() })
     }
 
-    pub fn with_options(target: Target, options: Options) -> Self {
+    pub fn with_options(target: Target, mut options: Options) -> Self {
+        if options.models_pipelines() {
+            options.jit = None;
+        }
         Self { target, options, kernels: Mutex::default(), epoch: AtomicU64::new(0) }
     }
 
@@ -58,6 +62,10 @@ impl CodeCache {
     /// Changes whenever code may have.
     pub fn epoch(&self) -> u64 {
         self.epoch.load(Ordering::Acquire)
+    }
+
+    pub(crate) fn options(&self) -> &Options {
+        &self.options
     }
 
     pub(crate) fn target(&self) -> Target {
@@ -85,6 +93,7 @@ impl CodeCache {
                 options: self.options.clone(),
                 blocks: RwLock::default(),
                 compiler: Compiler::default(),
+                hazard_states: HazardStates::default(),
             }),
         };
         kernels.insert(descriptor, (code.clone(), epoch));
@@ -100,6 +109,7 @@ pub(crate) struct KernelCode {
     pub options: Options,
     blocks: RwLock<FxHashMap<Key, Arc<Translation>>>,
     pub compiler: Compiler,
+    pub hazard_states: HazardStates,
 }
 
 /// A block's address, and what its translation relies on.
@@ -110,6 +120,8 @@ pub(crate) struct Translation {
     pub key: Key,
     pub program: Program,
     pub tier: Tier,
+    /// With a seed, and in strict mode.
+    pub stretch: Option<Box<Stretch>>,
     source: Source,
 }
 
@@ -137,17 +149,24 @@ fn fetch(space: &dyn AddressSpace, address: u64, limit: usize) -> Result<Vec<u8>
 }
 
 pub(crate) fn fetch_block(
-    (address, known): Key,
-    KernelCode { environment, options, .. }: &KernelCode,
+    key: Key,
+    kernel: &KernelCode,
     space: &dyn AddressSpace,
 ) -> Result<(Block, Source), FaultKind> {
-    let code = fetch(space, address, FETCH_BYTES)?;
+    Ok(lift(key, kernel, &fetch(space, key.0, FETCH_BYTES)?))
+}
+
+fn lift(
+    (address, known): Key,
+    KernelCode { environment, options, .. }: &KernelCode,
+    code: &[u8],
+) -> (Block, Source) {
     let block = match &options.observer {
-        Some(observer) => crate::observe::lift(&**observer, environment, known, address, &code),
-        None => rj_lane::lift_block(environment, known, address, &code),
+        Some(observer) => crate::observe::lift(&**observer, environment, known, address, code),
+        None => rj_lane::lift_block(environment, known, address, code),
     };
     let source = Source { address, bytes: code[..(block.end - address) as usize].into() };
-    Ok((block, source))
+    (block, source)
 }
 
 impl KernelCode {
@@ -170,10 +189,14 @@ impl KernelCode {
         if let Some(block) = self.translated(key) {
             return Ok(block);
         }
-        let (block, source) = fetch_block(key, self, space)?;
+        let code = fetch(space, key.0, FETCH_BYTES)?;
+        let cut =
+            self.options.models_pipelines().then(|| Cut::new(&self.environment, key.1.mode, key.0, &code));
+        let (block, source) = lift(key, self, &code[..cut.as_ref().map_or(code.len(), |cut| cut.bytes)]);
+        let stretch = cut.map(|cut| Box::new(cut.finish(&block, &self.environment, self.options.unit)));
         let program = lower(&block, &self.environment, self.options.unit);
         let tier = Tier::new(self, key, block);
-        let translation = Arc::new(Translation { kernel: self.id, key, program, tier, source });
+        let translation = Arc::new(Translation { kernel: self.id, key, program, tier, stretch, source });
         let mut blocks = self.blocks.write().unwrap_or_else(PoisonError::into_inner);
         Ok(blocks.entry(key).or_insert(translation).clone())
     }

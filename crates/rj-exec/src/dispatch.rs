@@ -94,13 +94,19 @@ struct Report {
 
 impl Dispatch {
     pub fn new(launch: Launch, memory: Arc<dyn AddressSpace>, code: &CodeCache) -> Result<Self, LaunchError> {
-        let entry = Entry::new(&launch, code.target(), &mut Global::new(&*memory, &mut RegionCache::new()))?;
+        let entry = Entry::new(
+            &launch,
+            code.target(),
+            code.options().strict.as_ref(),
+            &mut Global::new(&*memory, &mut RegionCache::new()),
+        )?;
         let clusters = Clusters::new(launch.cluster, entry.workgroups(), code.target())?;
         let code = code.kernel(launch.kernel_object, entry.environment, &*memory);
         let least = clusters.as_ref().map_or(1, Clusters::workgroups_each);
         let capacity =
             (u64::from(launch.resident_waves) / entry.waves_per_workgroup() as u64).max(least.into());
-        let backlog = Mutex::new(Backlog::new(count(entry.workgroups()), capacity));
+        let backlog =
+            Mutex::new(Backlog::new(count(entry.workgroups()), capacity, code.options.seed.is_some()));
         Ok(Self {
             launch,
             entry,
@@ -202,6 +208,7 @@ impl Dispatch {
                     if let Some(Observed(observer)) = &self.observed {
                         workgroup.begin_observation(&self.entry, observer);
                     }
+                    workgroup.start_pipeline(&self.entry, &code);
                     workgroup
                 }
             };

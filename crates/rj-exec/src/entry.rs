@@ -11,7 +11,7 @@ use rj_lane::{Environment, Mode, Precondition};
 use crate::code::Key;
 use crate::frame::{Registers, STRIP, Scalars, Selection, Strip};
 use crate::memory::{Global, SCRATCH_WINDOW};
-use crate::{Launch, LaunchError};
+use crate::{Launch, LaunchError, Strict};
 
 const MAX_WORK_ITEMS: u32 = 1024;
 const MAX_SCRATCH_PER_LANE: u32 = 2 << 20;
@@ -68,7 +68,12 @@ fn environment(descriptor: &KernelDescriptor, target: Target) -> Environment {
 }
 
 impl Entry {
-    pub fn new(launch: &Launch, target: Target, memory: &mut Global) -> Result<Self, LaunchError> {
+    pub fn new(
+        launch: &Launch,
+        target: Target,
+        strict: Option<&Strict>,
+        memory: &mut Global,
+    ) -> Result<Self, LaunchError> {
         let full_size = launch.workgroup.map(u32::from);
         if !(1..=MAX_WORK_ITEMS.into()).contains(&full_size.map(u64::from).iter().product::<u64>()) {
             return Err(LaunchError::WorkgroupSize(launch.workgroup));
@@ -98,12 +103,15 @@ impl Entry {
         // Firmware that preloads arguments skips the code that would load them.
         let preloads = target.has(Feature::KernargPreload) && !descriptor.kernarg_preload().is_empty();
         let skipped = if preloads && !target.has(Feature::ArchitectedWorkgroupIds) { 256 } else { 0 };
+        // Strict mode gives no more than was asked for.
+        let granule =
+            |check, usual| if strict.is_some_and(|strict| strict.checks(check)) { 4 } else { usual };
         let mut entry = Self {
             environment: environment(&descriptor, target),
             descriptor,
             address: address.wrapping_add(skipped),
-            lds_bytes: lds.next_multiple_of(target.lds_bytes() / LDS_BLOCKS),
-            scratch_bytes: scratch.next_multiple_of(SCRATCH_GRANULE),
+            lds_bytes: lds.next_multiple_of(granule(Strict::LDS, target.lds_bytes() / LDS_BLOCKS)),
+            scratch_bytes: scratch.next_multiple_of(granule(Strict::SCRATCH, SCRATCH_GRANULE)),
             grid: launch.grid,
             full_size,
             scalars: Scalars::ZERO,

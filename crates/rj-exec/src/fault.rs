@@ -49,6 +49,10 @@ pub enum FaultKind {
     MisalignedAtomic { address: u64 },
     #[error("{access} scratch offset {offset:#x}, beyond the lane's {size} bytes (a stack overflow?)")]
     ScratchOverflow { access: Access, offset: u32, size: u32 },
+    #[error("strict mode: {access} LDS offset {offset:#x}, beyond the workgroup's {size} bytes")]
+    LdsOverflow { access: Access, offset: u32, size: u32 },
+    #[error("strict mode: {}", .0.problem)]
+    Strict(Box<Violation>),
     #[error("illegal instruction {word:#010x}")]
     IllegalInstruction { word: u32 },
     #[error("the simulator does not implement {what}")]
@@ -58,6 +62,16 @@ pub enum FaultKind {
     Trap { id: u8 },
     #[error("deadlock: every wave of the workgroup waits at a barrier that cannot complete")]
     Deadlock,
+}
+
+/// What strict mode has found wrong with an instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Violation {
+    /// The name that [`crate::Strict::except`] knows the check by.
+    pub check: &'static str,
+    pub problem: String,
+    /// The address and the text of the instruction that it comes too soon after.
+    pub earlier: Option<(u64, String)>,
 }
 
 /// A dispatch that hardware would refuse.

@@ -327,6 +327,12 @@ impl Registers {
         self.0[register.index() / STRIP][register.index() % STRIP] = value;
     }
 
+    #[inline(always)]
+    pub fn plane(&mut self, vector: u16, environment: &Environment) -> &mut [Strip] {
+        let strips = strips_per_plane(environment.wave);
+        &mut self.0[SCALAR_STRIPS + usize::from(vector) * strips..][..strips]
+    }
+
     /// The start of a frame of at least this size.
     #[inline(always)]
     pub fn reserve(&mut self, bytes: u32) -> *mut u8 {

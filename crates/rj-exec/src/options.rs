@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::observe::CodeObserver;
-use crate::{Jit, VectorUnit};
+use crate::{Jit, Strict, VectorUnit};
 
 #[derive(Clone)]
 pub struct Options {
@@ -13,10 +13,19 @@ pub struct Options {
     pub jit: Option<Jit>,
     /// With one, every dispatch must be given its own observer.
     pub observer: Option<Arc<dyn CodeObserver>>,
+    /// With one, waves interleave and accesses take time. This and strict mode use the interpreter.
+    pub seed: Option<u64>,
+    pub strict: Option<Strict>,
+}
+
+impl Options {
+    pub(crate) fn models_pipelines(&self) -> bool {
+        self.seed.is_some() || self.strict.is_some()
+    }
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { unit: VectorUnit::best(), jit: Jit::proven(), observer: None }
+        Self { unit: VectorUnit::best(), jit: Jit::proven(), observer: None, seed: None, strict: None }
     }
 }

@@ -64,6 +64,11 @@ pub trait AddressSpace: Send + Sync {
     /// A wave has interrupted the host, with `id` in M0.
     fn interrupt(&self, _id: u32) {}
 
+    /// Whether accesses may be replayed, which gives code more hazards to avoid.
+    fn has_xnack(&self) -> bool {
+        false
+    }
+
     /// The global wave sync unit that the driver has given to this address space.
     fn gws(&self) -> Option<&crate::Gws> {
         None

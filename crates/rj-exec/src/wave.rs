@@ -4,9 +4,10 @@ use rj_lane::ir::{Exit, Pause, Scalar, Stop};
 use rj_lane::{Mode, Precondition};
 
 use crate::calls::Calls;
-use crate::code::{KernelCode, RecentBlocks};
+use crate::code::{KernelCode, Key, RecentBlocks};
 use crate::frame::Registers;
 use crate::memory::{Scratch, Strides};
+use crate::program::Program;
 use crate::step::{Context, StepFault};
 use crate::{Access, AddressSpace, FaultKind};
 
@@ -75,70 +76,94 @@ pub struct Code<'a> {
 /// A fault, with the address of its instruction.
 pub type WaveFault = (u64, Box<StepFault>);
 
+/// The parts of a [`Wave`] that its steps cannot reach.
+pub struct Thread<'a> {
+    pub pc: &'a mut u64,
+    pub registers: &'a mut Registers,
+    pub calls: &'a mut Calls,
+}
+
+/// The key of the block that comes next.
+#[inline(always)]
+pub fn next_block(Thread { pc, registers, .. }: &Thread, context: &Context) -> Key {
+    let all_lanes_active = registers.scalar(Scalar::EXEC_LO) == u32::MAX
+        && (context.strips == 1 || registers.scalar(Scalar::EXEC_HI) == u32::MAX);
+    (**pc, Precondition { mode: Mode(registers.scalar(Scalar::MODE)), all_lanes_active })
+}
+
+/// Takes the exit of a block that has run, and says why the wave stops there, if it does.
+#[inline(always)]
+pub fn leave_block(
+    program: &Program,
+    Thread { pc, registers, calls }: &mut Thread,
+    context: &mut Context,
+) -> Result<Option<Yield>, WaveFault> {
+    match program.exit {
+        Exit::Branch { zero, .. } if program.exit_value(registers) == 0 => **pc = zero,
+        Exit::Branch { nonzero, .. } => {
+            // A real branch lets the host run ahead; a conditional move would make it wait.
+            std::hint::black_box(());
+            **pc = nonzero;
+        }
+        Exit::Jump(target) => **pc = target,
+        Exit::Indirect(_) => {
+            **pc = program.exit_value(registers) & !3;
+            calls.jump(**pc);
+        }
+        Exit::Call { next, .. } => {
+            **pc = program.exit_value(registers) & !3;
+            calls.enter(next);
+        }
+        Exit::Pause { pause: Pause::Sleep, next } => {
+            **pc = next;
+            context.polling.repeats += Polling::PATIENCE / 2;
+        }
+        Exit::Pause { pause: Pause::Barrier, next } => {
+            **pc = next;
+            if context.barrier.wait(context.wave) {
+                return Ok(Some(Yield::AtBarrier));
+            }
+        }
+        Exit::Pause { pause: Pause::Until(awaited), next } => {
+            **pc = next;
+            if context.barrier.wait_for(awaited, context.wave) {
+                return Ok(Some(Yield::AtBarrier));
+            }
+        }
+        Exit::End => return Ok(Some(Yield::Ended)),
+        Exit::Stop(ref stop) => {
+            return Err(fault(program.last_address, stop_kind(stop, program.last_address)));
+        }
+    }
+    Ok(None)
+}
+
 /// Runs a wave from `pc`, and takes what that costs out of `fuel`.
 #[inline(always)]
 pub fn run(
-    pc: &mut u64,
-    registers: &mut Registers,
-    calls: &mut Calls,
+    thread: &mut Thread,
     code: &mut Code,
     context: &mut Context,
     fuel: &mut i64,
 ) -> Result<Yield, WaveFault> {
     let mut left = TURN;
     let reason = loop {
-        let all_lanes_active = registers.scalar(Scalar::EXEC_LO) == u32::MAX
-            && (context.strips == 1 || registers.scalar(Scalar::EXEC_HI) == u32::MAX);
-        let known = Precondition { mode: Mode(registers.scalar(Scalar::MODE)), all_lanes_active };
-        let block = code.recent.find(code.kernel, (*pc, known), code.space).map_err(|kind| {
-            context.note_active_lanes(registers);
-            fault(*pc, kind)
+        let key = next_block(thread, context);
+        let block = code.recent.find(code.kernel, key, code.space).map_err(|kind| {
+            context.note_active_lanes(thread.registers);
+            fault(key.0, kind)
         })?;
         let program = match code.kernel.compiled(block.key, &block.tier, code.space) {
-            Some(compiled) => compiled.run(registers, context, &mut left)?,
+            Some(compiled) => compiled.run(thread.registers, context, &mut left)?,
             None => {
-                context.note_active_lanes(registers);
-                block.program.run(registers, context)?;
+                context.note_active_lanes(thread.registers);
+                block.program.run(thread.registers, context)?;
                 left -= block.program.cost;
                 &block.program
             }
         };
-        match program.exit {
-            Exit::Branch { zero, .. } if program.exit_value(registers) == 0 => *pc = zero,
-            Exit::Branch { nonzero, .. } => {
-                // A real branch lets the host run ahead; a conditional move would make it wait.
-                std::hint::black_box(());
-                *pc = nonzero;
-            }
-            Exit::Jump(target) => *pc = target,
-            Exit::Indirect(_) => {
-                *pc = program.exit_value(registers) & !3;
-                calls.jump(*pc);
-            }
-            Exit::Call { next, .. } => {
-                *pc = program.exit_value(registers) & !3;
-                calls.enter(next);
-            }
-            Exit::Pause { pause: Pause::Sleep, next } => {
-                *pc = next;
-                context.polling.repeats += Polling::PATIENCE / 2;
-            }
-            Exit::Pause { pause: Pause::Barrier, next } => {
-                *pc = next;
-                if context.barrier.wait(context.wave) {
-                    break Yield::AtBarrier;
-                }
-            }
-            Exit::Pause { pause: Pause::Until(awaited), next } => {
-                *pc = next;
-                if context.barrier.wait_for(awaited, context.wave) {
-                    break Yield::AtBarrier;
-                }
-            }
-            Exit::End => break Yield::Ended,
-            Exit::Stop(ref stop) => {
-                return Err(fault(program.last_address, stop_kind(stop, program.last_address)));
-            }
+        if let Some(reason) = leave_block(program, thread, context)? {
+            break reason;
         }
         if context.polling.repeats >= Polling::PATIENCE || left <= 0 {
             context.polling.repeats = 0;
@@ -150,7 +175,7 @@ pub fn run(
 }
 
 #[cold]
-fn fault(pc: u64, kind: FaultKind) -> WaveFault {
+pub fn fault(pc: u64, kind: FaultKind) -> WaveFault {
     (pc, Box::new(StepFault { kind, lane: None }))
 }
 

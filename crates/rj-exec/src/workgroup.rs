@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use rj_lane::buffer;
+use rj_lane::{Environment, buffer};
 
 use crate::entry::Entry;
 use crate::frame::{STRIP, Selection};
 use crate::memory::{Global, Memory, set_bits};
 use crate::observe::{DispatchObserver, Recorder};
+use crate::pipeline::Pipeline;
 use crate::step::{Context, StepFault};
 use crate::sync::{Barrier, Seat};
-use crate::wave::{self, Code, Polling, Wave, Yield};
-use crate::{Fault, FaultKind};
+use crate::wave::{self, Code, Polling, Thread, Wave, Yield};
+use crate::{Fault, FaultKind, Strict};
 
 /// How a workgroup's time on a thread ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,10 +33,13 @@ pub struct Workgroup {
     /// There may be more than are in use, left from an earlier workgroup.
     waves: Vec<Wave>,
     lds: Vec<u8>,
-    barrier: Barrier,
+    pub barrier: Barrier,
     /// The waves that have not had their turn in this round.
     round: u32,
     recorder: Recorder,
+    /// With a seed, and in strict mode.
+    pipeline: Option<Box<Pipeline>>,
+    checks_lds: bool,
 }
 
 impl Workgroup {
@@ -89,12 +93,62 @@ impl Workgroup {
         self.recorder.end(fault, &self.lds);
     }
 
+    /// Call it once the workgroup has started.
+    #[inline]
+    pub fn start_pipeline(&mut self, entry: &Entry, code: &Code) {
+        let options = &code.kernel.options;
+        self.checks_lds = options.strict.as_ref().is_some_and(|strict| strict.checks(Strict::LDS));
+        if options.models_pipelines() {
+            let waves = self.barrier.members().count_ones() as usize;
+            self.pipeline.get_or_insert_default().start(entry, self.id, waves, code);
+        } else {
+            self.pipeline = None;
+        }
+    }
+
+    /// What one wave needs for its turn.
+    #[inline(always)]
+    pub fn enter<'a>(
+        &'a mut self,
+        index: usize,
+        environment: Environment,
+        buffers: buffer::Layout,
+        global: &'a mut Global,
+    ) -> (Thread<'a>, Context<'a>) {
+        let Wave { pc, registers, scratch, polling, calls, strides } = &mut self.waves[index];
+        let context = Context {
+            strips: environment.wave.lanes() / STRIP,
+            inactive: [0; 2],
+            for_jit: Default::default(),
+            environment,
+            buffers,
+            memory: Memory {
+                global: global.reborrow(),
+                lds: &mut self.lds,
+                checks_lds: self.checks_lds,
+                scratch,
+            },
+            strides,
+            polling,
+            barrier: &mut self.barrier,
+            recorder: &mut self.recorder,
+            wave: index,
+            clock: None,
+        };
+        (Thread { pc, registers, calls }, context)
+    }
+
     pub fn run(
         &mut self,
         code: &mut Code,
         global: &mut Global,
         fuel: &mut i64,
     ) -> Result<Progress, Box<Fault>> {
+        if let Some(mut pipeline) = self.pipeline.take() {
+            let progress = pipeline.run(self, code, global, fuel);
+            self.pipeline = Some(pipeline);
+            return progress;
+        }
         let environment = code.kernel.environment;
         let buffers = buffer::Layout::of(environment.target);
         let (mut spins, mut idle) = (0, true);
@@ -115,27 +169,10 @@ impl Workgroup {
                 }
                 self.round = self.barrier.runnable();
             }
-            let Some(index) = set_bits(self.round).next() else {
-                let index = self.barrier.members().trailing_zeros() as usize;
-                let deadlock = StepFault { kind: FaultKind::Deadlock, lane: None };
-                return Err(self.describe(index, self.waves[index].pc - 4, deadlock, 0, code));
-            };
+            let Some(index) = set_bits(self.round).next() else { return Err(self.deadlock(code)) };
             self.round &= !(1 << index);
-            let Wave { pc, registers, scratch, polling, calls, strides } = &mut self.waves[index];
-            let mut context = Context {
-                strips: environment.wave.lanes() / STRIP,
-                inactive: [0; 2],
-                for_jit: Default::default(),
-                environment,
-                buffers,
-                memory: Memory { global: global.reborrow(), lds: &mut self.lds, scratch },
-                strides,
-                polling,
-                barrier: &mut self.barrier,
-                recorder: &mut self.recorder,
-                wave: index,
-            };
-            match wave::run(pc, registers, calls, code, &mut context, fuel) {
+            let (mut thread, mut context) = self.enter(index, environment, buffers, global);
+            match wave::run(&mut thread, code, &mut context, fuel) {
                 Ok(Yield::AtBarrier) => {}
                 Ok(Yield::Ended) => {
                     self.barrier.leave(index);
@@ -144,11 +181,11 @@ impl Workgroup {
                 Ok(Yield::OutOfTime) => (spins, idle) = (0, false),
                 Ok(Yield::Spinning) => {
                     spins += 1;
-                    idle &= !polling.take_change();
+                    idle &= !context.polling.take_change();
                 }
                 Err((pc, fault)) => {
-                    let exec = !(u64::from(context.inactive[0]) | u64::from(context.inactive[1]) << 32);
-                    return Err(self.describe(index, pc, *fault, exec & environment.wave.all_lanes(), code));
+                    let exec = context.exec();
+                    return Err(self.describe(index, pc, *fault, exec, code));
                 }
             }
         }
@@ -156,7 +193,14 @@ impl Workgroup {
     }
 
     #[cold]
-    fn describe(&self, wave: usize, pc: u64, fault: StepFault, exec: u64, code: &Code) -> Box<Fault> {
+    pub fn deadlock(&self, code: &Code) -> Box<Fault> {
+        let index = self.barrier.members().trailing_zeros() as usize;
+        let deadlock = StepFault { kind: FaultKind::Deadlock, lane: None };
+        self.describe(index, self.waves[index].pc - 4, deadlock, 0, code)
+    }
+
+    #[cold]
+    pub fn describe(&self, wave: usize, pc: u64, fault: StepFault, exec: u64, code: &Code) -> Box<Fault> {
         Box::new(Fault {
             kind: fault.kind,
             pc,

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use rj_code::{CodeLocation, CodeObject, KernelDescriptor, SourceFrame};
-use rj_exec::Fault;
+use rj_exec::{Fault, FaultKind, Violation};
 
 use crate::memory::Landmark;
 use crate::{Cause, Failure, Gpu, Launch};
@@ -29,7 +29,12 @@ impl Gpu {
             let _ = write!(lines[0], " ({words})");
         }
         match (site, &cause) {
-            (Site::Kernel(launch), Cause::Wave(fault)) => self.describe_wave(launch, fault, &mut lines),
+            (Site::Kernel(launch), Cause::Wave(fault)) => {
+                self.describe_wave(launch, fault, &mut lines);
+                if let FaultKind::Strict(violation) = &fault.kind {
+                    self.describe_violation(launch, violation, &mut lines);
+                }
+            }
             (Site::Kernel(launch), _) => lines.push(format!("in {}", self.kernel_name(launch))),
             (Site::Other(what), _) => lines.push(format!("in {what}")),
         }
@@ -47,16 +52,8 @@ impl Gpu {
     }
 
     fn describe_wave(&self, launch: &Launch, fault: &Fault, lines: &mut Vec<String>) {
-        let kernel = self.kernel_name(launch);
         let location = self.locate(fault.pc);
-        let mut line = match location.as_ref().and_then(|location| location.function.as_ref()) {
-            Some((function, offset)) if *function == kernel => format!("in {kernel} +{offset:#x}"),
-            Some((function, offset)) => format!("in {function} +{offset:#x}, called from {kernel}"),
-            None => match self.entry(launch).and_then(|entry| fault.pc.checked_sub(entry)) {
-                Some(offset @ ..0x100_0000) => format!("in {kernel} +{offset:#x}"),
-                _ => format!("in {kernel} at pc {:#x}", fault.pc),
-            },
-        };
+        let mut line = format!("in {}", self.place(launch, fault.pc, location.as_ref()));
         let [x, y, z] = fault.workgroup;
         let _ = write!(line, ", workgroup ({x},{y},{z}), wave {}", fault.wave);
         if let Some(lane) = fault.lane {
@@ -81,6 +78,28 @@ impl Gpu {
         } else if fault.callers.len() > CALLERS_SHOWN {
             lines.push(format!("and {} more calls", fault.callers.len() - CALLERS_SHOWN));
         }
+    }
+
+    /// An instruction's function and offset.
+    fn place(&self, launch: &Launch, pc: u64, location: Option<&CodeLocation>) -> String {
+        let kernel = self.kernel_name(launch);
+        match location.and_then(|location| location.function.as_ref()) {
+            Some((function, offset)) if *function == kernel => format!("{kernel} +{offset:#x}"),
+            Some((function, offset)) => format!("{function} +{offset:#x}, called from {kernel}"),
+            None => match self.entry(launch).and_then(|entry| pc.checked_sub(entry)) {
+                Some(offset @ ..0x100_0000) => format!("{kernel} +{offset:#x}"),
+                _ => format!("{kernel} at pc {pc:#x}"),
+            },
+        }
+    }
+
+    fn describe_violation(&self, launch: &Launch, violation: &Violation, lines: &mut Vec<String>) {
+        if let Some((pc, instruction)) = &violation.earlier {
+            let location = self.locate(*pc);
+            lines.push(format!("after {}: {instruction}", self.place(launch, *pc, location.as_ref())));
+            describe_source(&location.map_or(Vec::new(), |location| location.frames), "at", false, lines);
+        }
+        lines.push(format!("note: `--strict-except {}` leaves this check out", violation.check));
     }
 
     fn entry(&self, launch: &Launch) -> Option<u64> {

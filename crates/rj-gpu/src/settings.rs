@@ -1,7 +1,7 @@
 //! Turns a config into the workers and the engine that it asks for.
 
 use rj_config::{Config, Engine};
-use rj_exec::{Jit, Options, VectorUnit};
+use rj_exec::{Jit, Options, Strict, VectorUnit};
 
 use crate::Pool;
 
@@ -19,7 +19,8 @@ impl Pool {
     pub fn try_for_config(config: &Config) -> Result<Self, rj_plugin_host::Error> {
         let plugins =
             config.plugins.is_active().then(|| rj_plugin_host::Host::start(&config.plugins)).transpose()?;
-        let options = Options { jit: jit(config.engine), ..Options::default() };
+        let strict = config.strict.then(|| Strict { except: config.strict_except.clone() });
+        let options = Options { jit: jit(config.engine), seed: config.seed, strict, ..Options::default() };
         let pool = Self::with_plugins(config.threads, options, plugins);
         pool.plugins().into_iter().for_each(|host| pool.wait_for_idle_at_exit(host));
         Ok(pool)
@@ -44,5 +45,16 @@ pub fn check_engine(engine: Option<Engine>) -> Result<(), String> {
             engine.name(),
             if engine == Engine::JitAvx512 { "AVX-512" } else { "AVX2" }
         )),
+    }
+}
+
+/// Says which of these is not the name of one of strict mode's checks.
+pub fn check_strict_names(names: &[String]) -> Result<(), String> {
+    let known = Strict::check_names();
+    match names.iter().find(|name| !known.contains(&name.as_str())) {
+        None => Ok(()),
+        Some(name) => {
+            Err(format!("strict mode has no check `{name}`\n  help: the checks are {}", known.join(", ")))
+        }
     }
 }

@@ -46,8 +46,7 @@ enum Command {
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
 const UNAVAILABLE: &[(&str, &[&str])] = &[
     ("the daemon", &["--daemon", "--attach", "--node"]),
-    ("wait checking", &["--wait-checking", "--strict"]),
-    ("seeded scheduling", &["--seed"]),
+    ("AMD's wait checking (use --strict)", &["--wait-checking"]),
     ("instrumentation", &["--supercollider"]),
     ("binary translation", &["--guest"]),
     ("clocked mode", &["--exec-mode"]),

@@ -14,6 +14,15 @@ pub struct Settings {
     /// What runs kernels [default: the fastest that the host allows]
     #[arg(long, value_parser = PossibleValuesParser::new(Engine::NAMES).try_map(|name| name.parse::<Engine>()))]
     engine: Option<Engine>,
+    /// Interleave waves and delay memory accesses as hardware might; each N gives another schedule
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// Stop at a missing wait or hazard wait state, or an access beyond what the kernel allocates
+    #[arg(long)]
+    strict: bool,
+    /// Strict mode without these checks
+    #[arg(long, value_name = "CHECK,...", value_delimiter = ',')]
+    strict_except: Vec<String>,
     /// Load a plugin, such as race, memcheck or logging; may be repeated
     #[arg(long, value_name = "NAME[:KEY=VALUE,...]")]
     plugin: Vec<String>,
@@ -28,6 +37,10 @@ impl Settings {
         config.threads = self.threads.map(|threads| threads as usize).or(config.threads);
         config.engine = self.engine.or(config.engine);
         rj_gpu::check_engine(config.engine).map_err(anyhow::Error::msg)?;
+        config.seed = self.seed.or(config.seed);
+        config.strict |= self.strict || !self.strict_except.is_empty();
+        config.strict_except.extend_from_slice(&self.strict_except);
+        rj_gpu::check_strict_names(&config.strict_except).map_err(anyhow::Error::msg)?;
         self.prepare_plugins(config)
     }
 

@@ -64,6 +64,8 @@ impl Location {
 pub struct Memory<'a> {
     pub global: Global<'a>,
     pub lds: &'a mut [u8],
+    /// An access beyond it is a fault.
+    pub checks_lds: bool,
     pub scratch: &'a mut Scratch,
 }
 
@@ -87,6 +89,9 @@ impl Memory<'_> {
         for byte in 0..len {
             let position = match location.offset(byte as i32) {
                 Location::Nowhere => return Ok(()),
+                Location::Lds(offset) if self.checks_lds && offset as usize >= self.lds.len() => {
+                    return Err(FaultKind::LdsOverflow { access, offset, size: self.lds.len() as u32 });
+                }
                 Location::Lds(offset) => {
                     each(Window::private(0, self.lds), offset.into(), byte);
                     continue;

@@ -12,7 +12,7 @@ use rj_lane::tensor::TensorCopy;
 use rj_plugin_abi::{AccessKind, MemoryEvent, Space};
 
 use super::access::{is_urgent, is_wanted};
-use super::probe::{Site, exec};
+use super::probe::Site;
 use crate::frame::{Frame, Slot};
 use crate::memory::Location;
 use crate::step::transfer::place_of;
@@ -72,7 +72,7 @@ impl Ranges<'_, '_> {
 
     /// Calls `access` with the number of each active lane, and its values of `inputs`.
     fn each_lane(&mut self, inputs: &[Slot], frame: &Frame, mut access: impl FnMut(&mut Self, u32, &[u32])) {
-        let active = exec(self.context);
+        let active = self.context.exec();
         for lane in (0..64).filter(|lane| active >> lane & 1 != 0) {
             self.lane = Some(lane);
             let values: Vec<u32> = inputs.iter().map(|&slot| frame.words(slot, lane + 1)[lane]).collect();

@@ -96,19 +96,13 @@ pub fn routine(probe: &Probe, unit: VectorUnit) -> Routine {
     }
 }
 
-#[inline(always)]
-pub(super) fn exec(context: &Context) -> u64 {
-    !(u64::from(context.inactive[0]) | u64::from(context.inactive[1]) << 32)
-        & context.environment.wave.all_lanes()
-}
-
 struct Enter;
 
 impl Kernel for Enter {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, _: Frame, context: &mut Context) -> Outcome {
         let Purpose::Enter(block) = Probed::of(step).site.purpose else { unreachable!() };
-        context.recorder.enter(context.wave, block, exec(context), context.memory.lds);
+        context.recorder.enter(context.wave, block, context.exec(), context.memory.lds);
         Ok(())
     }
 }
@@ -159,7 +153,7 @@ impl Kernel for Other {
 fn operands(site: &Site, places: &[usize], inputs: &[Slot], frame: &Frame, context: &mut Context) {
     let event = OperandsEvent {
         header: site.header,
-        exec: exec(context),
+        exec: context.exec(),
         values_at: size_of::<OperandsEvent>() as u32,
     };
     let lanes = context.environment.wave.lanes();

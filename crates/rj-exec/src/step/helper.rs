@@ -41,7 +41,7 @@ impl Kernel for RunHelper {
                 unreachable!("they have steps of their own")
             }
             Helper::Clock => {
-                let now = crate::realtime();
+                let now = context.clock.unwrap_or_else(crate::realtime);
                 frame.set_word(outputs[0], now as u32);
                 frame.set_word(outputs[1], (now >> 32) as u32);
             }

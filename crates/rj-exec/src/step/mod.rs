@@ -82,9 +82,17 @@ pub struct Context<'a> {
     pub recorder: &'a mut Recorder,
     /// The wave's index in its workgroup.
     pub wave: usize,
+    /// What the wave's clocks read, if not the host's time.
+    pub clock: Option<u64>,
 }
 
 impl Context<'_> {
+    /// EXEC as it was when the block began.
+    #[inline(always)]
+    pub fn exec(&self) -> u64 {
+        !(u64::from(self.inactive[0]) | u64::from(self.inactive[1]) << 32) & self.environment.wave.all_lanes()
+    }
+
     /// Call it as a block begins.
     #[inline(always)]
     pub fn note_active_lanes(&mut self, registers: &Registers) {

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use rj_code::DescriptorField as F;
 use rj_exec::{
     AddressSpace, CodeCache, Dispatch, Fault, Gws, Jit, Launch, LaunchError, Options, Permissions, Region,
-    Slice, VectorUnit, Worker,
+    Slice, Strict, VectorUnit, Worker,
 };
 use rj_isa::{Feature, Generation, Target, WaveSize};
 
@@ -73,6 +73,8 @@ pub struct Machine {
     pub target: Target,
     pub wave: WaveSize,
     pub engine: Engine,
+    pub seed: Option<u64>,
+    pub strict: Option<Strict>,
     pub threads: usize,
     /// The next dispatch: by default one wave, with all of LDS.
     pub launch: Launch,
@@ -90,6 +92,8 @@ impl Machine {
             target,
             wave,
             engine: Engine::Interpreter(VectorUnit::best()),
+            seed: None,
+            strict: None,
             threads: 1,
             launch: Launch {
                 grid: [lanes.into(), 1, 1],
@@ -157,7 +161,10 @@ impl Machine {
 
     pub fn prepare(&self, kernel_object: u64, kernarg_address: u64) -> Result<Dispatch, LaunchError> {
         let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
-        let code = CodeCache::with_options(self.target, self.engine.options());
+        let code = CodeCache::with_options(
+            self.target,
+            Options { seed: self.seed, strict: self.strict.clone(), ..self.engine.options() },
+        );
         Dispatch::new(launch, self.buffers.clone(), &code)
     }
 

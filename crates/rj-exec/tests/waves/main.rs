@@ -8,6 +8,8 @@ mod formats;
 mod machine;
 mod matrix;
 mod scheduling;
+mod seed;
 mod state;
+mod strict;
 mod sync;
 mod tensors;

@@ -306,6 +306,10 @@ impl AddressSpace for Memory {
         self.translate(address, |host| self.checked_area(host))
     }
 
+    fn has_xnack(&self) -> bool {
+        lock(&self.table).pageable
+    }
+
     fn gws(&self) -> Option<&Gws> {
         Some(&self.gws)
     }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rj_code::CodeObject;
-use rj_exec::Permissions;
+use rj_exec::{Permissions, Strict, VectorUnit};
 use rj_isa::{Opcode, Target, WaveSize};
 
 use crate::machine::{Engine, Machine};
@@ -94,11 +94,16 @@ fn check(target: Target, wave: WaveSize, level: u32, seed: u64) -> Result<(), St
          -mllvm -amdgpu-atomic-optimizer-strategy={reduction}{unmixed}"
     );
     let (code_object, expected) = (compile(&program.source, &flags), on_host(&program));
-    for engine in Engine::all() {
-        let place =
-            format!("{target} {wave:?} -O{level}, seed {seed}, {engine:?} ({})", code_object.display());
+    // Compiled code must also pass strict mode, and give the same bits when accesses take time.
+    let careful = (Engine::Interpreter(VectorUnit::best()), Some(seed));
+    for (engine, schedule) in Engine::all().into_iter().map(|engine| (engine, None)).chain([careful]) {
+        let place = format!(
+            "{target} {wave:?} -O{level}, seed {seed}, {engine:?}, {schedule:?} ({})",
+            code_object.display()
+        );
         let mut machine = Machine::new(target, wave);
-        machine.engine = engine;
+        (machine.engine, machine.seed, machine.strict) =
+            (engine, schedule, schedule.map(|_| Strict::default()));
         let actual = on_gpu(&program, machine, &code_object).map_err(|fault| format!("{place}: {fault}"))?;
         assert_eq!(actual.len(), expected.len());
         if let Some(at) = (0..actual.len()).find(|&at| actual[at] != expected[at]) {

@@ -6,3 +6,4 @@ mod input;
 pub(crate) mod inspect;
 pub(crate) mod launch;
 mod output;
+pub mod waitcheck;

@@ -15,6 +15,7 @@ const LAYERS: &[&str] = &[
     "rj-plugin",
     "rj-report",
     "rj-plugin-logging",
+    "rj-plugin-race",
     "rj-jit",
     "rj-exec",
     "rj-config",

@@ -20,4 +20,4 @@ pub use events::{
     EventKind, Events, MemoryEvent, OperandsEvent, Record, RunEvent, Space, Stored,
 };
 pub use table::{Hooks, HostTable, MAGIC, Metadata, REVISION, State, VERSION, Wants};
-pub use work::{Allocation, AllocationKind, Batch, Dispatch, Order, Transfer, Workgroup};
+pub use work::{Allocation, AllocationKind, Batch, Caches, Dispatch, Order, Transfer, Workgroup};

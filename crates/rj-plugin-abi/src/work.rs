@@ -1,6 +1,6 @@
 //! The work that a device does, as hooks are told of it. It is valid during the call.
 
-use crate::numbers::codes;
+use crate::numbers::{codes, flags};
 use crate::{Events, List, Text};
 
 /// Where a dispatch or a transfer stands among all the others.
@@ -60,6 +60,19 @@ pub struct Dispatch<'a> {
     pub descriptor: [u8; 64],
     /// Tells the host's `read` whose memory is meant.
     pub device: u32,
+    pub caches: Caches,
+}
+
+flags! {
+    /// How a dispatch's caches behave, which decides what its atomics and fences compile to.
+    Caches: u32 {
+        /// An atomic store shows its scope. Otherwise it looks like a plain one.
+        MARKED_STORES = 1,
+        /// A plain store reaches the rest of the device only after a write-back.
+        WRITE_BACK = 2,
+        /// A workgroup's waves share one, and so see each other's global stores with no wait.
+        SHARED_BY_WORKGROUP = 4,
+    }
 }
 
 #[derive(Clone, Copy, Debug)]

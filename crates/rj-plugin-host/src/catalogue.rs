@@ -2,10 +2,11 @@
 
 use std::sync::{Arc, Mutex, OnceLock, PoisonError, RwLock};
 
+use rj_analysis::poll::polls;
 use rj_analysis::{Effects, EffectsCache};
 use rj_exec::observe::Described;
 use rj_lane::{Environment, Mode};
-use rj_plugin_abi::{Block, Instruction, List, SourceLocation, State, Wants};
+use rj_plugin_abi::{Block, Instruction, List, SourceLocation, State, Traits, Wants};
 use rustc_hash::FxHashMap;
 
 use crate::source::{Code, NOWHERE};
@@ -76,6 +77,13 @@ impl Host {
             let effects = decoded.map(|decoded| known.effects.get(&environment, mode, &decoded).clone());
             let place = describe::Place { id, pc, code: code.map(|code| &code.object), environment, mode };
             let instruction = Box::leak(Box::new(describe::instruction(place, effects.as_deref(), bytes)));
+            let mut fetch = |at: u64| {
+                let onward = bytes.get(at.wrapping_sub(pc) as usize..);
+                let decode = |bytes| rj_isa::decode(environment.target, environment.wave, bytes).ok();
+                let decoded = onward.and_then(decode).or_else(|| decode(code?.bytes_from(at)?))?;
+                Some(known.effects.get(&environment, mode, &decoded).clone())
+            };
+            instruction.traits |= Traits::POLLS.when(!instruction.memory.is_empty() && polls(pc, &mut fetch));
             let addressing = effects.as_ref().and_then(|effects| effects.mode_after).unwrap_or(mode);
             let entry = Box::leak(Box::new(Entry {
                 instruction,

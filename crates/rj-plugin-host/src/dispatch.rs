@@ -4,10 +4,10 @@ use std::io::Write;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, Once};
 
-use rj_code::KernelDescriptor;
+use rj_code::{DescriptorField, KernelDescriptor};
 use rj_exec::observe::{DispatchObserver, WorkgroupObserver};
-use rj_isa::{Feature, Target};
-use rj_plugin_abi::{Batch, Dispatch, Instruction, Order, Register, State, Text, Wants, Workgroup};
+use rj_isa::{Feature, Generation, Target};
+use rj_plugin_abi::{Batch, Caches, Dispatch, Instruction, Order, Register, State, Text, Wants, Workgroup};
 use rustc_hash::FxHashSet;
 
 use crate::plugin::Plugin;
@@ -47,7 +47,18 @@ pub fn describe<'a>(dispatch: &rj_exec::Dispatch, target: Target, order: Order<'
         initial_scalars: initial_scalars(descriptor, target),
         descriptor: *descriptor.as_bytes(),
         device: 0,
+        caches: caches(descriptor, target),
     }
+}
+
+fn caches(descriptor: &KernelDescriptor, target: Target) -> Caches {
+    let is_set = |field| descriptor.get(field, target) == Some(1);
+    // These devices are made of several dies, each with its own L2.
+    let has_dies = target.generation() == Generation::Gfx9 || target.has(Feature::Clusters);
+    Caches::MARKED_STORES.when(target.has(Feature::ScopeBits))
+        | Caches::WRITE_BACK.when(target.has(Feature::ScopeBits) && has_dies)
+        | Caches::SHARED_BY_WORKGROUP
+            .when(!is_set(DescriptorField::TgSplit) && !is_set(DescriptorField::WgpMode))
 }
 
 fn initial_scalars(descriptor: &KernelDescriptor, target: Target) -> [u64; 4] {

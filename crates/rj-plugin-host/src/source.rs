@@ -28,6 +28,13 @@ impl Code {
         self.parsed.section_at(pc.wrapping_sub(self.object.base)).is_some()
     }
 
+    /// The rest of the section from `pc` on.
+    pub fn bytes_from(&self, pc: u64) -> Option<&'static [u8]> {
+        let address = pc.wrapping_sub(self.object.base);
+        let section = &self.parsed.sections[self.parsed.section_at(address)?];
+        section.bytes.get((address - section.address) as usize..)
+    }
+
     /// The symbol of the function that starts at `pc`.
     pub fn symbol(&self, pc: u64) -> Option<&'static str> {
         let address = pc.wrapping_sub(self.object.base);

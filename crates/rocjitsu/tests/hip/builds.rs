@@ -63,6 +63,10 @@ impl Build {
         PRINCIPAL.contains(&self.target)
     }
 
+    pub fn is_default(self) -> bool {
+        self.variant.label == "O3"
+    }
+
     /// Compiles the suite if need be, and returns the command that runs one of its programs.
     pub fn command(self, programs: Programs, program: &str) -> Command {
         let (name, parent, dirs) = match programs {

@@ -4,6 +4,7 @@ mod builds;
 mod driver;
 mod faults;
 mod images;
+mod races;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -33,6 +34,21 @@ fn main() -> std::process::ExitCode {
             add(Programs::Tests, builds::programs_dir().join("faults"), faults::check);
         }
     }
+    for build in Build::all().filter(|build| build.is_principal()) {
+        let checks =
+            [("races", races::check_variants as fn(Command, &str)), ("bench", races::check_benchmark)];
+        // Unoptimised benchmarks would take minutes.
+        for (dir, check) in checks.into_iter().filter(|(dir, _)| *dir == "races" || build.is_default()) {
+            for program in
+                hip_sources(&root().join("corpus").join(dir)).unwrap().iter().map(|source| stem(source))
+            {
+                trials.push(trial(format!("detector::{build}::{program}"), move || {
+                    check(build.command(Programs::Corpus, &program), &program)
+                }));
+            }
+        }
+    }
+    trials.push(trial("detector::streams".into(), races::check_streams));
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
     }

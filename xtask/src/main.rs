@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod mutation;
 mod round_trip;
 mod tools;
 
@@ -35,6 +36,8 @@ enum Task {
     Bench(bench::Options),
     /// Run other people's test suites on the simulator, and update docs/conformance.md
     Conformance(conformance::Options),
+    /// Remove each barrier and wait of real kernels in turn, and count what a checker finds
+    Mutation(mutation::Options),
     /// Check that co2asm gives back code objects byte for byte
     RoundTrip {
         /// Where the code objects are [default: AITER's, installed with pip]
@@ -62,6 +65,7 @@ fn main() -> ExitCode {
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
         Task::Conformance(options) => conformance::run(options),
+        Task::Mutation(options) => mutation::run(options),
         Task::Codegen { check } => generate("rj-tablegen", check),
         Task::Coverage { check } => generate("rj-judge", check),
         Task::RoundTrip { folder } => round_trip::run(folder),

@@ -29,6 +29,8 @@ const LAYERS: &[&str] = &[
     // The product uses the rest only in its tests.
     "rj-testkit",
     "rj-judge",
+    "rj-capture",
+    "rj-mutation",
     "xtask",
 ];
 

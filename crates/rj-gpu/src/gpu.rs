@@ -92,7 +92,7 @@ impl Gpu {
         &self.0.memory
     }
 
-    pub(crate) fn pool(&self) -> &Pool {
+    pub fn pool(&self) -> &Pool {
         &self.0.pool
     }
 
@@ -147,6 +147,18 @@ impl Gpu {
         task.wait();
         self.note_signal();
         task.result(self).unwrap_or(Ok(()))
+    }
+
+    /// As [`Gpu::run`], but abandons the kernel and gives false once `may_go_on` does.
+    pub fn run_while(&self, launch: Launch, may_go_on: impl Fn() -> bool) -> Result<bool, Box<Failure>> {
+        let task = self.launch(launch)?;
+        while !task.is_over() && may_go_on() {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        let result = task.result(self);
+        task.cancel();
+        self.note_signal();
+        Ok(result.transpose()?.is_some())
     }
 
     pub(crate) fn launch(&self, mut launch: Launch) -> Result<Arc<Task>, Box<Failure>> {

@@ -1,10 +1,11 @@
 //! A device with the least of a runtime: memory, a loader and synchronous launches.
 
 use std::fmt;
+use std::sync::Arc;
 
 use rj_code::{CodeObject, KernelDescriptor, KernelMetadata};
 use rj_config::Config;
-use rj_gpu::{Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
+use rj_gpu::{Buffer, Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
 use rj_isa::Target;
 
 use crate::error::refuse;
@@ -163,6 +164,27 @@ impl Session {
             }
             failure.into()
         })
+    }
+
+    /// Runs a launch whose code and arguments the caller has placed, and gives false if `may_go_on` ended it.
+    pub fn run_while(&self, launch: Launch, may_go_on: impl Fn() -> bool) -> Result<bool> {
+        let packet_address = self.allocate(PACKET_BYTES)?;
+        let launch = Launch { packet_address, queue_address: self.queue, ..launch };
+        self.memory()
+            .write(packet_address, &packet(&launch, Geometry::new(launch.grid, [1; 3]).dimensions())[..])?;
+        let outcome = self.gpu.run_while(launch, may_go_on);
+        self.free(packet_address);
+        Ok(outcome?)
+    }
+
+    /// Zeroed memory, for the caller to map where it likes.
+    pub fn buffer(&self, size: u64) -> Result<Arc<Buffer>> {
+        Buffer::new(self.gpu.pool(), size).or(Err(Error::OutOfMemory(size)))
+    }
+
+    /// See [`Gpu::add_code`].
+    pub fn add_code(&self, code: LoadedCode) {
+        self.gpu.add_code(code);
     }
 }
 

@@ -5,8 +5,8 @@ mod program;
 mod results;
 mod runner;
 mod sample;
-mod suites;
-mod table;
+pub mod suites;
+pub mod table;
 
 use std::fs;
 use std::path::PathBuf;
@@ -15,6 +15,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use rj_testkit::{root, target_dir};
 
+pub use self::program::Program;
 use self::results::{Journal, Verdict};
 use self::runner::Simulator;
 use self::sample::Case;

@@ -79,24 +79,29 @@ pub fn render(rows: &[Row]) -> String {
 }
 
 pub fn update_page(path: &Path, row: &Row) -> Result<()> {
+    update_table(path, HEADER, &row.line())
+}
+
+/// Puts `line` into the table of a page that starts with `header`.
+pub fn update_table(path: &Path, header: &str, line: &str) -> Result<()> {
     let context = || format!("cannot update {}", path.display());
     let page = std::fs::read_to_string(path).with_context(context)?;
-    std::fs::write(path, with_line(&page, &row.line()).with_context(context)?).with_context(context)
+    std::fs::write(path, with_line(&page, header, line).with_context(context)?).with_context(context)
 }
 
 /// Replaces the row for the same suite and target, or adds one, in the order of `suites::ALL`.
-fn with_line(page: &str, line: &str) -> Result<String> {
+fn with_line(page: &str, header: &str, line: &str) -> Result<String> {
     fn key(line: &str) -> Vec<&str> {
         line.split('|').skip(1).take(2).map(str::trim).collect()
     }
-    let (before, rest) = page.split_once(HEADER).context("the table's heading is missing")?;
+    let (before, rest) = page.split_once(header).context("the table's heading is missing")?;
     let mut lines: Vec<&str> = rest.split_inclusive('\n').take_while(|line| line.starts_with('|')).collect();
     let after = &rest[lines.concat().len()..];
     lines.retain(|other| key(other) != key(line));
     lines.push(line);
     let pairs = suites::ALL.iter().flat_map(|suite| suite.targets.iter().map(|&target| [suite.name, target]));
     lines.sort_by_key(|line| pairs.clone().position(|pair| key(line) == pair).unwrap_or(usize::MAX));
-    Ok(format!("{before}{HEADER}{}{after}", lines.concat()))
+    Ok(format!("{before}{header}{}{after}", lines.concat()))
 }
 
 #[cfg(test)]
@@ -108,9 +113,12 @@ mod tests {
         let page = |rows: &str| format!("Before\n\n{HEADER}{rows}\nAfter\n\n| rocRAND | gfx942 | other |\n");
         let old = page("| rocRAND | gfx1201 | 1 |\n| rocRAND | gfx942 | 2 |\n");
         let new = page("| rocRAND | gfx1201 | 3 |\n| rocRAND | gfx942 | 2 |\n");
-        assert_eq!(with_line(&old, "| rocRAND | gfx1201 | 3 |\n")?, new);
-        assert_eq!(with_line(&page("| rocRAND | gfx942 | 2 |\n"), "| rocRAND | gfx1201 | 3 |\n")?, new);
-        assert!(with_line("No table", "| rocRAND | gfx1201 | 3 |\n").is_err());
+        assert_eq!(with_line(&old, HEADER, "| rocRAND | gfx1201 | 3 |\n")?, new);
+        assert_eq!(
+            with_line(&page("| rocRAND | gfx942 | 2 |\n"), HEADER, "| rocRAND | gfx1201 | 3 |\n")?,
+            new
+        );
+        assert!(with_line("No table", HEADER, "| rocRAND | gfx1201 | 3 |\n").is_err());
         Ok(())
     }
 }

@@ -1,10 +1,10 @@
 //! What a suite is, and the list of them.
 
-mod frameworks;
+pub mod frameworks;
 mod matrix;
-mod rocblas;
+pub mod rocblas;
 mod rocfft;
-mod rocprim;
+pub mod rocprim;
 mod rocrand;
 mod rocwmma;
 mod runtimes;

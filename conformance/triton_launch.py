@@ -58,6 +58,7 @@ class Kernel:
                 "launch",
                 "kernel.co",
                 "--threads=1",
+                *os.environ.get("ROCJITSU_LAUNCH_OPTIONS", "").split(),
                 f"--lds={metadata.shared}",
             ]
             command += [f"--grid={','.join(map(str, grid))}", f"--block={metadata.num_warps * self.lanes}"]

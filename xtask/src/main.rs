@@ -4,6 +4,7 @@ mod bench;
 mod conformance;
 mod mutation;
 mod round_trip;
+mod strict;
 mod tools;
 
 use std::process::{Command, ExitCode};
@@ -43,6 +44,8 @@ enum Task {
         /// Where the code objects are [default: AITER's, installed with pip]
         folder: Option<std::path::PathBuf>,
     },
+    /// Check that compiled code passes strict mode on every target, or fails it without an `s_nop`
+    Strict(strict::Options),
     /// Only install what the tests need, and print where ROCm is
     Setup,
     /// Regenerate docs/coverage.md
@@ -69,6 +72,7 @@ fn main() -> ExitCode {
         Task::Codegen { check } => generate("rj-tablegen", check),
         Task::Coverage { check } => generate("rj-judge", check),
         Task::RoundTrip { folder } => round_trip::run(folder),
+        Task::Strict(options) => strict::run(options),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),
     };
     result.map_or_else(

@@ -8,6 +8,7 @@ use crate::code::{KernelCode, RecentBlocks};
 use crate::entry::Entry;
 use crate::memory::{Global, RegionCache};
 use crate::observe::{DispatchObserver, Observed};
+use crate::pipeline::Plan;
 use crate::sync::Clusters;
 use crate::wave::Code;
 use crate::workgroup::{Progress, Workgroup};
@@ -74,6 +75,7 @@ pub struct Dispatch {
     entry: Entry,
     clusters: Option<Clusters>,
     code: Arc<KernelCode>,
+    pipeline: Option<Plan>,
     memory: Arc<dyn AddressSpace>,
     backlog: Mutex<Backlog>,
     abandoned: AtomicBool,
@@ -108,6 +110,7 @@ impl Dispatch {
         let backlog =
             Mutex::new(Backlog::new(count(entry.workgroups()), capacity, code.options.seed.is_some()));
         Ok(Self {
+            pipeline: Plan::of(&entry, &code, &*memory),
             launch,
             entry,
             clusters,
@@ -208,7 +211,7 @@ impl Dispatch {
                     if let Some(Observed(observer)) = &self.observed {
                         workgroup.begin_observation(&self.entry, observer);
                     }
-                    workgroup.start_pipeline(&self.entry, &code);
+                    workgroup.start_pipeline(&self.entry, self.pipeline);
                     workgroup
                 }
             };

@@ -8,11 +8,11 @@ use crate::entry::Entry;
 use crate::frame::{STRIP, Selection};
 use crate::memory::{Global, Memory, set_bits};
 use crate::observe::{DispatchObserver, Recorder};
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Pipeline, Plan};
 use crate::step::{Context, StepFault};
 use crate::sync::{Barrier, Seat};
 use crate::wave::{self, Code, Polling, Thread, Wave, Yield};
-use crate::{Fault, FaultKind, Strict};
+use crate::{Fault, FaultKind};
 
 /// How a workgroup's time on a thread ended.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -95,14 +95,14 @@ impl Workgroup {
 
     /// Call it once the workgroup has started.
     #[inline]
-    pub fn start_pipeline(&mut self, entry: &Entry, code: &Code) {
-        let options = &code.kernel.options;
-        self.checks_lds = options.strict.as_ref().is_some_and(|strict| strict.checks(Strict::LDS));
-        if options.models_pipelines() {
-            let waves = self.barrier.members().count_ones() as usize;
-            self.pipeline.get_or_insert_default().start(entry, self.id, waves, code);
-        } else {
-            self.pipeline = None;
+    pub fn start_pipeline(&mut self, entry: &Entry, plan: Option<Plan>) {
+        self.checks_lds = plan.is_some_and(|plan| plan.checks_lds);
+        let waves = self.barrier.members().count_ones() as usize;
+        match plan {
+            Some(plan) => {
+                self.pipeline.get_or_insert_default().start(entry.environment.target, plan, self.id, waves)
+            }
+            None => self.pipeline = None,
         }
     }
 

@@ -10,12 +10,14 @@
 //! ```
 
 mod compile;
+mod nops;
 mod process;
 mod rocm;
 mod suite;
 
 use std::path::{Path, PathBuf};
 
+pub use nops::{Nop, nops};
 pub use process::{Line, Outcome, Running, run};
 pub use rocm::Rocm;
 pub use suite::{Suite, hip_sources, stem};

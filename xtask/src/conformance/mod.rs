@@ -57,6 +57,9 @@ pub struct Options {
     /// The simulator's worker threads [default: one for each core]
     #[arg(long, value_name = "N")]
     threads: Option<u32>,
+    /// Give the simulator this option too, as in --with=--strict; leaves the docs alone
+    #[arg(long, value_name = "OPTION", allow_hyphen_values = true)]
+    with: Vec<String>,
 }
 
 /// Holds downloads, logs and results.
@@ -73,7 +76,13 @@ pub fn run(options: Options) -> Result<()> {
     let (mut rows, mut broken) = (Vec::new(), 0);
     for (suite, target) in plan {
         let deadline = Duration::from_secs(options.deadline.unwrap_or(suite.deadline));
-        let simulator = Simulator { rocjitsu: &rocjitsu, target, threads: options.threads, deadline };
+        let simulator = Simulator {
+            rocjitsu: &rocjitsu,
+            target,
+            threads: options.threads,
+            options: &options.with,
+            deadline,
+        };
         match run_suite(suite, &simulator, &options) {
             Ok(row) => rows.extend(row),
             Err(error) => {
@@ -143,7 +152,7 @@ fn run_suite(suite: &'static Suite, simulator: &Simulator, options: &Options) ->
         return Ok(None);
     }
 
-    let is_partial = options.quick || options.filter.is_some();
+    let is_partial = options.quick || options.filter.is_some() || !options.with.is_empty();
     let mut journal = Journal::open(&if is_partial { dir.join("partial") } else { dir }, options.resume)?;
     for program in &programs {
         let own = cases.iter().filter(|case| case.program == program.name);

@@ -25,6 +25,7 @@ pub struct Simulator<'a> {
     pub rocjitsu: &'a Path,
     pub target: &'a str,
     pub threads: Option<u32>,
+    pub options: &'a [String],
     pub deadline: Duration,
 }
 
@@ -35,8 +36,8 @@ impl Simulator<'_> {
         let mut command = Command::new("setpriv");
         command.args(["--pdeathsig", "KILL"]).arg(self.rocjitsu);
         command.args(["--target", self.target]).args(self.threads.map(|count| format!("--threads={count}")));
-        command.arg("--").args(&program.command).envs(program.environment.iter().cloned());
-        command.env("ROCJITSU", self.rocjitsu);
+        command.args(self.options).arg("--").args(&program.command).envs(program.environment.iter().cloned());
+        command.env("ROCJITSU", self.rocjitsu).env("ROCJITSU_LAUNCH_OPTIONS", self.options.join(" "));
         command.current_dir(work_dir()).stdin(Stdio::null());
         Ok(command)
     }
@@ -189,7 +190,8 @@ done
         ];
         let cases = expected.each_ref().map(|(name, _)| Case { program: "p", name: (*name).to_owned() });
         let deadline = Duration::from_millis(500);
-        let simulator = Simulator { rocjitsu: &script, target: "gfx950", threads: None, deadline };
+        let simulator =
+            Simulator { rocjitsu: &script, target: "gfx950", threads: None, options: &[], deadline };
         let mut journal = Journal::open(dir.path(), false)?;
         let program = Program { skip_mark: Some("IDLE"), ..Program::new("p", Protocol::Lines, [""; 0]) };
         simulator.run(&program, cases.iter().collect(), &mut journal)?;

@@ -47,6 +47,7 @@ pub struct Count {
 
 impl Count {
     /// The queue whose overflow proves it finished. LLVM relies on that for gfx9's flat accesses too.
+    #[inline]
     pub(super) fn overflow_queue(self) -> Option<Queue> {
         self.queue.or((self.counter == Counter::Load).then_some(Queue::Loads))
     }
@@ -67,10 +68,12 @@ pub struct Counts {
 }
 
 impl Counts {
+    #[inline]
     pub fn is_empty(&self) -> bool {
         self.counts[0].is_none()
     }
 
+    #[inline]
     pub fn iter(&self) -> impl Iterator<Item = Count> + use<> {
         self.counts.into_iter().flatten()
     }

@@ -1,5 +1,7 @@
 //! The operations of a running wave that no wait has yet proved finished.
 
+use std::collections::VecDeque;
+
 use rj_isa::Target;
 
 use super::{Count, Counter, Counts, Queue, Wait};
@@ -30,14 +32,17 @@ struct Totals {
 
 impl Totals {
     /// The highest value of its counter that proves an operation past it.
+    #[inline]
     fn proof(&self, owed: Owed) -> u32 {
         owed.count.queue.map_or(0, |queue| self.entered[queue as usize].wrapping_sub(owed.entered))
     }
 
+    #[inline]
     fn crowd(&self, owed: Owed) -> u32 {
         owed.count.overflow_queue().map_or(0, |queue| self.crowded[queue as usize].wrapping_sub(owed.crowded))
     }
 
+    #[inline]
     fn add(&mut self, count: Count) -> Owed {
         let next = |totals: &mut [u32], queue: Option<Queue>| {
             queue.map_or(0, |queue| {
@@ -50,9 +55,24 @@ impl Totals {
     }
 }
 
+#[inline]
+fn settle<T>(entries: &mut VecDeque<Entry<T>>, is_paid: impl Fn(Owed) -> bool, mut finished: impl FnMut(T)) {
+    let mut index = 0;
+    while let Some(Entry { owed: [first, second], .. }) = entries.get_mut(index) {
+        first.take_if(|owed| is_paid(*owed));
+        second.take_if(|owed| is_paid(*owed));
+        if first.is_none() && second.is_none() {
+            let entry = if index == 0 { entries.pop_front() } else { entries.remove(index) };
+            entry.into_iter().for_each(|entry| finished(entry.operation));
+        } else {
+            index += 1;
+        }
+    }
+}
+
 /// Holds a `T` for each such operation, oldest first.
 pub struct InFlight<T> {
-    entries: Vec<Entry<T>>,
+    entries: VecDeque<Entry<T>>,
     totals: Totals,
     limits: [u8; Counter::ALL.len()],
 }
@@ -60,7 +80,7 @@ pub struct InFlight<T> {
 impl<T> InFlight<T> {
     pub fn new(target: Target) -> Self {
         let limits = Counter::ALL.map(|counter| counter.limit(target));
-        Self { entries: Vec::new(), totals: Totals::default(), limits }
+        Self { entries: VecDeque::new(), totals: Totals::default(), limits }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -68,37 +88,33 @@ impl<T> InFlight<T> {
     }
 
     /// Adds an operation. If a counter is full, that proves the oldest in its queue finished.
+    #[inline]
     pub fn issue(&mut self, counts: Counts, operation: T, mut finished: impl FnMut(T)) {
-        let mut owed = [None; 2];
-        owed.iter_mut().zip(counts.iter()).for_each(|(slot, count)| *slot = Some(self.totals.add(count)));
-        let (totals, limits) = (self.totals, self.limits);
-        if counts.iter().any(|count| self.entries.len() >= limits[count.counter as usize].into()) {
-            self.settle(
-                |owed| totals.crowd(owed) >= limits[owed.count.counter as usize].max(1).into(),
-                &mut finished,
-            );
+        let (mut owed, mut may_be_full) = ([None; 2], false);
+        for (index, count) in counts.iter().enumerate() {
+            owed[index] = Some(self.totals.add(count));
+            may_be_full |= self.entries.len() >= self.limits[count.counter as usize].into();
         }
-        if self.entries.len() == CAPACITY {
-            finished(self.entries.remove(0).operation);
+        if may_be_full {
+            let (totals, limits) = (&self.totals, &self.limits);
+            let is_paid =
+                |owed: Owed| totals.crowd(owed) >= limits[owed.count.counter as usize].max(1).into();
+            settle(&mut self.entries, is_paid, &mut finished);
+            if self.entries.len() == CAPACITY {
+                self.entries.pop_front().into_iter().for_each(|entry| finished(entry.operation));
+            }
         }
-        self.entries.push(Entry { owed, operation });
+        self.entries.push_back(Entry { owed, operation });
     }
 
     /// Hands over, oldest first, the operations that a wait proves finished.
+    #[inline]
     pub fn wait(&mut self, wait: Wait, finished: impl FnMut(T)) {
-        let totals = self.totals;
-        self.settle(
-            |owed| wait.get(owed.count.counter).is_some_and(|most| u32::from(most) <= totals.proof(owed)),
-            finished,
-        );
-    }
-
-    fn settle(&mut self, is_paid: impl Fn(Owed) -> bool, finished: impl FnMut(T)) {
-        let is_finished = |entry: &mut Entry<T>| {
-            entry.owed = entry.owed.map(|owed| owed.filter(|&owed| !is_paid(owed)));
-            entry.owed.iter().all(Option::is_none)
+        let totals = &self.totals;
+        let is_paid = |owed: Owed| {
+            wait.get(owed.count.counter).is_some_and(|most| u32::from(most) <= totals.proof(owed))
         };
-        self.entries.extract_if(.., is_finished).map(|entry| entry.operation).for_each(finished);
+        settle(&mut self.entries, is_paid, finished);
     }
 
     /// Hands over every operation, as the end of a wave does.

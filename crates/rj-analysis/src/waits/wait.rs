@@ -5,8 +5,18 @@ use rj_isa::{Builder, Field, Format, Generation, Instruction, Location, Role, Sp
 use super::Counter;
 
 /// The highest value that each counter may have before the wave goes on.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Wait([Option<u8>; Counter::ALL.len()]);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Wait([u8; Counter::ALL.len()]);
+
+/// Stands for a counter that is not waited for.
+const ANY: u8 = u8::MAX;
+
+impl Default for Wait {
+    #[inline]
+    fn default() -> Self {
+        Self([ANY; Counter::ALL.len()])
+    }
+}
 
 /// The pieces of `s_waitcnt`'s immediate: a counter, the piece's place in its value, its place in the
 /// immediate, and its width.
@@ -22,24 +32,26 @@ fn packed_fields(generation: Generation) -> &'static [(Counter, u32, u32, u32)] 
 impl Wait {
     /// A wait for everything that a target can have unfinished.
     pub fn for_all(target: Target) -> Self {
-        Self(Counter::ALL.map(|counter| counter.exists_on(target).then_some(0)))
+        Self(Counter::ALL.map(|counter| if counter.exists_on(target) { 0 } else { ANY }))
     }
 
+    #[inline]
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
     }
 
+    #[inline]
     pub fn get(&self, counter: Counter) -> Option<u8> {
-        self.0[counter as usize]
+        Some(self.0[counter as usize]).filter(|&most| most != ANY)
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (Counter, u8)> + use<> {
-        Counter::ALL.into_iter().zip(self.0).filter_map(|(counter, most)| Some((counter, most?)))
+        Counter::ALL.into_iter().zip(self.0).filter(|&(_, most)| most != ANY)
     }
 
     /// This wait, and one for `counter` to fall to `most`.
     pub fn and(mut self, counter: Counter, most: u8) -> Self {
-        self.0[counter as usize] = Some(self.get(counter).map_or(most, |earlier| earlier.min(most)));
+        self.0[counter as usize] = self.0[counter as usize].min(most);
         self
     }
 
@@ -115,8 +127,7 @@ impl Wait {
             };
             builder.build().expect("a target has the waits for its counters")
         };
-        let most =
-            |counter: Counter| u32::from(self.get(counter).unwrap_or(u8::MAX).min(counter.limit(target)));
+        let most = |counter: Counter| u32::from(self.0[counter as usize].min(counter.limit(target)));
         let is_waited = |counter: Counter| most(counter) < counter.limit(target).into();
         if generation == Generation::Gfx12 {
             let waited = Counter::ALL.into_iter().filter(|&counter| is_waited(counter));

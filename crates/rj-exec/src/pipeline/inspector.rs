@@ -7,7 +7,7 @@ use rj_analysis::effects::{LaneSet, RegisterUse};
 use rj_analysis::hazards::{self, History, RuleSet};
 use rj_analysis::waits::{Conflict, InFlight, MissingWait};
 use rj_analysis::{Effects, RegisterList, RegisterSet};
-use rj_isa::{Feature, Instruction, Location};
+use rj_isa::{Feature, Instruction, Location, Target};
 use rj_lane::ir::{Register, Scalar};
 use rj_lane::{Environment, Mode};
 use rustc_hash::FxHashMap;
@@ -17,8 +17,8 @@ use crate::code::KernelCode;
 use crate::entry::Entry;
 use crate::frame::Registers;
 use crate::step::Context;
-use crate::wave::{Code, WaveFault, fault};
-use crate::{FaultKind, Violation};
+use crate::wave::{WaveFault, fault};
+use crate::{AddressSpace, FaultKind, Violation};
 
 /// Strict mode, less the checks that are named.
 #[derive(Clone, Debug, Default)]
@@ -164,11 +164,37 @@ impl HazardStates {
 /// An operation with results, and the EXEC that it started under.
 type Unfinished = Option<(Arc<Access>, u64)>;
 
+/// What strict mode checks in one dispatch.
+#[derive(Clone, Copy, Default)]
+pub struct Checks {
+    waits: bool,
+    registers: bool,
+    sgprs: u32,
+    /// The history that waves start with, if hazards are checked.
+    history: Option<u32>,
+}
+
+impl Checks {
+    pub fn new(strict: &Strict, entry: &Entry, kernel: &KernelCode, space: &dyn AddressSpace) -> Self {
+        let target = entry.environment.target;
+        let history = strict.checks(Strict::HAZARDS).then(|| {
+            let rules = strict.except.iter().fold(RuleSet::of(target), |rules, name| rules.without(name));
+            let rules = if space.has_xnack() { rules } else { rules.without_xnack() };
+            kernel.hazard_states.lock().number(History::new(rules))
+        });
+        let sgprs = entry.descriptor.sgpr_count(target).unwrap_or(u32::MAX);
+        Self {
+            waits: strict.checks(Strict::WAITS),
+            registers: strict.checks(Strict::REGISTERS),
+            sgprs,
+            history,
+        }
+    }
+}
+
 /// One wave's share of strict mode.
 pub struct Inspector {
-    checks_waits: bool,
-    checks_registers: bool,
-    sgprs: u32,
+    checks: Checks,
     in_flight: InFlight<Unfinished>,
     /// At least the registers that those will write.
     unwritten: RegisterSet,
@@ -176,27 +202,21 @@ pub struct Inspector {
 }
 
 impl Inspector {
-    /// Makes the inspectors of a workgroup's waves.
-    pub fn starter(strict: &Strict, entry: &Entry, code: &Code) -> impl Fn() -> Self + use<> {
-        let target = entry.environment.target;
-        let history = strict.checks(Strict::HAZARDS).then(|| {
-            let rules = strict.except.iter().fold(RuleSet::of(target), |rules, name| rules.without(name));
-            let rules = if code.space.has_xnack() { rules } else { rules.without_xnack() };
-            code.kernel.hazard_states.lock().number(History::new(rules))
-        });
-        let (checks_waits, checks_registers) =
-            (strict.checks(Strict::WAITS), strict.checks(Strict::REGISTERS));
-        let sgprs = entry.descriptor.sgpr_count(target).unwrap_or(u32::MAX);
-        move || Self {
-            checks_waits,
-            checks_registers,
-            sgprs,
+    pub fn new(target: Target) -> Self {
+        Self {
+            checks: Checks::default(),
             in_flight: InFlight::new(target),
             unwritten: RegisterSet::default(),
-            history,
+            history: None,
         }
     }
 
+    pub fn restart(&mut self, checks: Checks) {
+        self.in_flight.drain().for_each(drop);
+        (self.checks, self.unwritten, self.history) = (checks, RegisterSet::default(), checks.history);
+    }
+
+    #[inline]
     pub fn inspect(
         &mut self,
         stretch: &Stretch,
@@ -204,17 +224,17 @@ impl Inspector {
         context: &Context,
         kernel: &KernelCode,
     ) -> Result<(), WaveFault> {
-        if !stretch.wait.is_empty() && !self.in_flight.is_empty() {
-            self.in_flight.wait(stretch.wait, drop);
+        if let Some(wait) = stretch.wait.filter(|_| !self.in_flight.is_empty()) {
+            self.in_flight.wait(wait, drop);
             self.unwritten = RegisterSet::default();
             self.in_flight.iter().flatten().for_each(|(access, _)| self.unwritten.add(&access.results));
         }
         let Demands { touched, sgprs, needs_closer_look } = &stretch.demands;
-        if *needs_closer_look || *sgprs > self.sgprs || self.unwritten.meets(touched) {
+        if *needs_closer_look || *sgprs > self.checks.sgprs || self.unwritten.meets(touched) {
             self.look_closer(stretch, registers, context)?;
         }
         self.history = self.history.map(|before| kernel.hazard_states.after(stretch, before)).transpose()?;
-        if let Some(access) = stretch.access.as_ref().filter(|_| self.checks_waits) {
+        if let Some(access) = stretch.access.as_ref().filter(|_| self.checks.waits) {
             let unfinished = (!access.results.is_empty()).then(|| (access.clone(), context.exec()));
             self.in_flight.issue(access.effects.counts, unfinished, drop);
             self.unwritten.add(&access.results);
@@ -237,7 +257,7 @@ impl Inspector {
             });
             let effects = indexed.as_ref().unwrap_or(effects);
             if let Some(problem) =
-                self.overrun(effects, &context.environment).filter(|_| self.checks_registers)
+                self.overrun(effects, &context.environment).filter(|_| self.checks.registers)
             {
                 return Err(violation(*address, Strict::REGISTERS, problem, None));
             }
@@ -250,7 +270,8 @@ impl Inspector {
 
     fn overrun(&self, effects: &Effects, environment: &Environment) -> Option<String> {
         uses(effects).find_map(|used| {
-            let scalar = (sgprs_needed(used) > self.sgprs).then_some(("SGPRs", self.sgprs as u16));
+            let scalar =
+                (sgprs_needed(used) > self.checks.sgprs).then_some(("SGPRs", self.checks.sgprs as u16));
             let (kind, count) = scalar.or_else(|| vector_overrun(effects, used, environment))?;
             Some(format!(
                 "{} is beyond the {count} {kind} that the kernel's descriptor allocates",

@@ -3,13 +3,12 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use rj_analysis::effects::RegisterUse;
 use rj_analysis::waits::{InFlight, Queue, Wait};
 use rj_isa::Target;
 use rj_lane::Environment;
 use rj_lane::ir::{Register, Scalar};
 
-use super::stretch::Access;
+use super::stretch::{Access, Landing};
 use super::{NEVER, Time};
 use crate::frame::{Registers, STRIP, Strip};
 use crate::program::Program;
@@ -26,24 +25,12 @@ struct Values {
     strips: Vec<Strip>,
 }
 
-/// Beyond the allocation, a vector register reads as the first and is never written.
-fn allocated(register: Register, environment: &Environment) -> Option<Register> {
-    Some(register).filter(|&register| register < Register::Vector(environment.vector_registers))
-}
-
-fn sources<'a>(access: &'a Access, environment: &'a Environment) -> impl Iterator<Item = Register> + 'a {
-    access
-        .effects
-        .reads
-        .iter()
-        .map(|read| allocated(read.register, environment).unwrap_or(Register::Vector(0)))
-}
-
-fn results<'a>(access: &'a Access, environment: &'a Environment) -> impl Iterator<Item = &'a RegisterUse> {
-    access.effects.writes.iter().filter(|write| allocated(write.register, environment).is_some())
+fn results(access: &Access) -> impl Iterator<Item = Register> {
+    access.landings.iter().map(|landing| landing.register)
 }
 
 impl Values {
+    #[inline(always)]
     fn take(
         &mut self,
         list: impl Iterator<Item = Register>,
@@ -60,6 +47,7 @@ impl Values {
         }
     }
 
+    #[inline(always)]
     fn exchange(
         &mut self,
         list: impl Iterator<Item = Register>,
@@ -83,17 +71,16 @@ impl Values {
     }
 
     /// Writes just the lanes and bytes that the access does.
+    #[inline(always)]
     fn land(&self, access: &Access, exec: u64, into: &mut Registers, environment: &Environment) {
         let (mut scalars, mut strips) = (self.scalars.iter(), self.strips.iter());
-        for write in results(access, environment) {
-            match write.register {
+        for &Landing { register, bits, in_all_lanes } in &access.landings {
+            match register {
                 Register::Scalar(scalar) => {
                     into.set_scalar(scalar, *scalars.next().expect("the list is the same"))
                 }
                 Register::Vector(index) => {
-                    let lanes = access.effects.lane_mask(write.lanes, exec, |_| 0);
-                    let bits =
-                        u32::from_le_bytes(std::array::from_fn(|byte| 0xff * (write.bytes >> byte & 1)));
+                    let lanes = if in_all_lanes && exec != 0 { u64::MAX } else { exec };
                     for (number, (old, new)) in
                         into.plane(index, environment).iter_mut().zip(&mut strips).enumerate()
                     {
@@ -105,6 +92,7 @@ impl Values {
     }
 }
 
+#[inline(always)]
 fn blend(old: &mut Strip, new: &Strip, lanes: u32, bits: u32) {
     if lanes & bits == u32::MAX {
         return *old = *new;
@@ -137,23 +125,28 @@ pub struct Late {
 }
 
 impl Late {
-    /// Reuses the memory of `finished`.
-    pub fn new(target: Target, finished: Option<Self>) -> Self {
-        let (pending, spare) = finished.map(|late| (late.pending, late.spare)).unwrap_or_default();
-        let (tails, deferred_tails) = Default::default();
+    pub fn new(target: Target) -> Self {
+        let (pending, tails, deferred_tails, spare) = Default::default();
         Self { pending, next_access: NEVER, in_flight: InFlight::new(target), tails, deferred_tails, spare }
     }
 
+    /// Makes that of a wave whose accesses are all over serve a new one.
+    pub fn restart(&mut self) {
+        self.in_flight.drain().for_each(drop);
+        (self.tails, self.deferred_tails) = Default::default();
+    }
+
+    #[inline]
     pub fn next_access(&self) -> Time {
         self.next_access
     }
 
     /// When a wait is over, and then `access` can be made.
     #[inline]
-    pub fn ready(&mut self, wait: Wait, access: Option<&Access>) -> Time {
+    pub fn ready(&mut self, wait: Option<Wait>, access: Option<&Access>) -> Time {
         let follows = access.filter(|access| access.deferred.is_none()).and_then(|access| access.follows);
         let mut ready = follows.map_or(0, |queue| self.deferred_tails[queue as usize]);
-        if !wait.is_empty() {
+        if let Some(wait) = wait {
             self.in_flight.wait(wait, |due| ready = ready.max(due));
         }
         ready
@@ -169,33 +162,34 @@ impl Late {
         registers: &mut Registers,
         context: &mut Context,
     ) -> Result<Time, WaveFault> {
-        let (counts, environment, exec) = (access.effects.counts, context.environment, context.exec());
-        let queues = || counts.iter().filter_map(|count| count.queue).map(|queue| queue as usize);
+        let (environment, exec) = (context.environment, context.exec());
+        let queues = || access.queues.iter().map(|&queue| queue as usize);
         let after = access.follows.filter(|_| access.deferred.is_some()).map(|queue| queue as usize);
         due = queues().chain(after).fold(due, |due, queue| due.max(self.tails[queue] + SPACING));
         queues().for_each(|queue| self.tails[queue] = due);
         let mut ready = 0;
-        self.in_flight.issue(counts, due, |due| ready = ready.max(due));
+        self.in_flight.issue(access.effects.counts, due, |due| ready = ready.max(due));
 
+        if access.deferred.is_none() && access.landings.is_empty() {
+            return program.run(registers, context).map(|()| ready);
+        }
         let mut values = self.spare.pop().unwrap_or_default();
         if access.deferred.is_some() {
-            values.take(sources(access, &environment), registers, &environment);
+            values.take(access.sources.iter().copied(), registers, &environment);
             queues().for_each(|queue| self.deferred_tails[queue] = due);
             self.next_access = self.next_access.min(due);
         } else {
-            let list = || results(access, &environment).map(|write| write.register);
-            values.take(list(), registers, &environment);
+            values.take(results(access), registers, &environment);
             program.run(registers, context)?;
-            // Which registers a block load writes depends on M0, so its results land at once.
-            let is_certain = access.effects.memory.len() <= 2;
-            if access.results.is_empty() || !is_certain {
-                self.spare.push(values);
-                return Ok(ready);
-            }
-            values.exchange(list(), registers, &environment);
+            values.exchange(results(access), registers, &environment);
         }
-        let place = self.pending.iter().rposition(|pending| pending.due <= due).map_or(0, |index| index + 1);
-        self.pending.insert(place, Pending { due, access: access.clone(), exec, values });
+        let pending = Pending { due, access: access.clone(), exec, values };
+        match self.pending.back() {
+            Some(last) if last.due > due => {
+                self.pending.insert(self.pending.partition_point(|other| other.due <= due), pending)
+            }
+            _ => self.pending.push_back(pending),
+        }
         Ok(ready)
     }
 
@@ -237,17 +231,14 @@ impl Late {
             let next = self.pending.iter().find(|pending| pending.access.deferred.is_some());
             self.next_access = next.map_or(NEVER, |next| next.due);
             shadow.reserve(program.extent.frame_bytes());
-            values.exchange(sources(&access, &environment), shadow, &environment);
+            values.exchange(access.sources.iter().copied(), shadow, &environment);
             shadow.set_scalar(Scalar::EXEC_LO, exec as u32);
             shadow.set_scalar(Scalar::EXEC_HI, (exec >> 32) as u32);
             context.inactive = [!exec as u32, !(exec >> 32) as u32];
             program.run(shadow, context)?;
-            values.take(results(&access, &environment).map(|write| write.register), shadow, &environment);
+            values.take(results(&access), shadow, &environment);
         }
-        // A transposing load writes every lane, unless none is active.
-        if exec != 0 || !access.effects.writes.iter().any(|write| write.conditional) {
-            values.land(&access, exec, registers, &environment);
-        }
+        values.land(&access, exec, registers, &environment);
         self.spare.push(values);
         Ok(())
     }

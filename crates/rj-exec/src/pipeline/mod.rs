@@ -12,16 +12,18 @@ mod turn;
 pub use inspector::{HazardStates, Strict};
 pub use stretch::{Cut, Stretch};
 
+use rj_isa::Target;
 use rj_lane::buffer;
 
-use crate::Fault;
+use crate::code::KernelCode;
 use crate::entry::Entry;
 use crate::frame::Registers;
 use crate::memory::{Global, set_bits};
 use crate::wave::Code;
 use crate::workgroup::{Progress, Workgroup};
+use crate::{AddressSpace, Fault};
 use dice::Dice;
-use inspector::Inspector;
+use inspector::{Checks, Inspector};
 use late::Late;
 use turn::{Spin, Turn};
 
@@ -29,12 +31,35 @@ use turn::{Spin, Turn};
 type Time = u64;
 const NEVER: Time = Time::MAX;
 
+/// How far a wave may run ahead of the others: less than any access takes.
+const SEEDED_LEAD: Time = 16;
 /// With no seed, how long a wave runs ahead of the others, and a workgroup stays on its thread.
 const PLAIN_LEAD: Time = 16 << 10;
 const PLAIN_QUANTUM: Time = 64 << 10;
 
+/// What a dispatch asks of the pipelines.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    seed: Option<u64>,
+    checks: Option<Checks>,
+    pub checks_lds: bool,
+}
+
+impl Plan {
+    /// There is none without a seed or strict mode.
+    pub fn of(entry: &Entry, kernel: &KernelCode, space: &dyn AddressSpace) -> Option<Self> {
+        let strict = kernel.options.strict.as_ref();
+        kernel.options.models_pipelines().then(|| Self {
+            seed: kernel.options.seed,
+            checks: strict.map(|strict| Checks::new(strict, entry, kernel, space)),
+            checks_lds: strict.is_some_and(|strict| strict.checks(Strict::LDS)),
+        })
+    }
+}
+
 #[derive(Default)]
 pub struct Pipeline {
+    target: Option<Target>,
     /// There may be more than are in use, left from an earlier workgroup.
     waves: Vec<WaveState>,
     count: usize,
@@ -62,18 +87,23 @@ struct WaveState {
 }
 
 impl Pipeline {
-    pub fn start(&mut self, entry: &Entry, workgroup: [u32; 3], count: usize, code: &Code) {
-        let (options, target) = (&code.kernel.options, entry.environment.target);
-        self.shared.dice = options.seed.map(|seed| Dice::new(seed, workgroup));
-        if self.waves.len() < count {
-            self.waves.resize_with(count, WaveState::default);
+    pub fn start(&mut self, target: Target, plan: Plan, workgroup: [u32; 3], count: usize) {
+        if self.target.replace(target) != Some(target) {
+            self.waves.clear();
         }
-        let inspector = options.strict.as_ref().map(|strict| Inspector::starter(strict, entry, code));
-        for wave in &mut self.waves[..count] {
-            wave.clock = self.shared.dice.as_mut().map_or(0, Dice::start);
-            wave.late = options.seed.map(|_| Late::new(target, wave.late.take()));
-            wave.inspector = inspector.as_ref().map(|new| new());
-            wave.spin.clear();
+        self.waves.resize_with(count.max(self.waves.len()), WaveState::default);
+        self.shared.dice = plan.seed.map(|seed| Dice::new(seed, workgroup));
+        for WaveState { clock, late, inspector, spin } in &mut self.waves[..count] {
+            *clock = self.shared.dice.as_mut().map_or(0, Dice::start);
+            match plan.seed {
+                Some(_) => late.get_or_insert_with(|| Late::new(target)).restart(),
+                None => *late = None,
+            }
+            match plan.checks {
+                Some(checks) => inspector.get_or_insert_with(|| Inspector::new(target)).restart(checks),
+                None => *inspector = None,
+            }
+            spin.clear();
         }
         (self.count, self.blocked) = (count, 0);
     }
@@ -112,8 +142,11 @@ impl Pipeline {
     ) -> Result<Progress, Box<Fault>> {
         self.shared.saw_change =
             workgroup.barrier.waits_for_other_workgroups() && workgroup.barrier.poll(global);
-        let (lead, quantum) =
-            self.shared.dice.as_mut().map_or((PLAIN_LEAD, PLAIN_QUANTUM), |dice| (0, dice.quantum()));
+        let (lead, quantum) = self
+            .shared
+            .dice
+            .as_mut()
+            .map_or((PLAIN_LEAD, PLAIN_QUANTUM), |dice| (SEEDED_LEAD, dice.quantum()));
         let latest = self.waves[..self.count].iter().map(|wave| wave.clock).max().unwrap_or(0);
         self.wake(workgroup.barrier.runnable(), latest);
         let environment = code.kernel.environment;

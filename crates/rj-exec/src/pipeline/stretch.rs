@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use rj_analysis::effects::{Flow, MemoryKind, MemorySpace, Scope};
+use rj_analysis::effects::{Flow, LaneSet, MemoryKind, MemorySpace, RegisterUse, Scope};
 use rj_analysis::waits::{Counter, Queue, Wait};
 use rj_analysis::{Effects, RegisterList};
 use rj_isa::{Field, Format, Location, Role};
 use rj_lane::ir::{Block, Helper, Op, Register, Scalar};
 use rj_lane::{Environment, Mode};
+use smallvec::SmallVec;
 
 use super::Time;
 use super::dice::Path;
@@ -73,17 +74,18 @@ impl Cut {
     pub fn finish(mut self, block: &Block, environment: &Environment, unit: VectorUnit) -> Stretch {
         self.instructions.truncate(block.instructions.len());
         let effects = || self.instructions.iter().map(|(_, effects)| &**effects);
-        let last = self.instructions.last();
+        let last = self.instructions.last().filter(|(_, last)| !last.counts.is_empty());
+        let access = last.map(|last| Arc::new(Access::new(last, block, environment, unit)));
+        let is_barrier = effects().any(|effects| effects.barrier.is_some());
         Stretch {
-            wait: effects().fold(Wait::default(), |wait, effects| wait.merge(effects.wait)),
+            wait: effects().map(|effects| effects.wait).reduce(Wait::merge).filter(|wait| !wait.is_empty()),
             cycles: effects().map(cycles).sum::<Time>().max(1),
             sleeps_for: effects()
                 .find(|effects| effects.instruction.name() == "s_sleep_var")
                 .and_then(sleep_register),
-            is_barrier: effects().any(|effects| effects.barrier.is_some()),
-            access: last
-                .filter(|last| !last.1.counts.is_empty())
-                .map(|last| Arc::new(Access::new(last, block, environment, unit))),
+            is_noticed: is_barrier || access.as_ref().is_some_and(|access| access.deferred.is_none()),
+            is_barrier,
+            access,
             demands: Demands::of(&self.instructions, environment),
             transitions: Transitions::default(),
             instructions: self.instructions.into(),
@@ -117,11 +119,13 @@ fn sleep_register(effects: &Effects) -> Option<Scalar> {
 pub struct Stretch {
     pub instructions: Box<[Placed]>,
     /// What it waits for before anything else.
-    pub wait: Wait,
+    pub wait: Option<Wait>,
     pub cycles: Time,
     /// The register that says how long it sleeps at its end.
     pub sleeps_for: Option<Scalar>,
     pub is_barrier: bool,
+    /// Whether other waves can tell when it runs.
+    pub is_noticed: bool,
     /// Its last instruction, if that raises a counter.
     pub access: Option<Arc<Access>>,
     pub demands: Demands,
@@ -133,6 +137,10 @@ pub struct Access {
     pub address: u64,
     pub effects: Arc<Effects>,
     pub results: RegisterList,
+    /// What it reads and writes of the registers that the wave has. EXEC is left out.
+    pub sources: Box<[Register]>,
+    pub landings: Box<[Landing]>,
+    pub queues: SmallVec<[Queue; 2]>,
     pub path: Path,
     /// An access to LDS takes place when it finishes, by running this. Any other takes place at once.
     pub deferred: Option<Program>,
@@ -140,6 +148,14 @@ pub struct Access {
     pub follows: Option<Queue>,
     /// It reads what others write, as a loop that waits for them must.
     pub polls: bool,
+}
+
+/// A register that an access writes.
+pub struct Landing {
+    pub register: Register,
+    pub bits: u32,
+    /// A transposing load writes every lane, unless none is active.
+    pub in_all_lanes: bool,
 }
 
 impl Access {
@@ -159,7 +175,24 @@ impl Access {
             .any(|used| used.space == MemorySpace::Global && used.kind != MemoryKind::Load);
         let is_coherent =
             effects.memory.iter().any(|used| used.space != MemorySpace::Lds && used.scope > Scope::Unmarked);
+        // Beyond the allocation, a vector register reads as the first and is never written.
+        let is_allocated = |register| register < Register::Vector(environment.vector_registers);
+        let sources = effects
+            .reads
+            .iter()
+            .map(|read| if is_allocated(read.register) { read.register } else { Register::Vector(0) });
+        let is_exec = |register| [Scalar::EXEC_LO, Scalar::EXEC_HI].map(Register::from).contains(&register);
+        let landing = |write: &RegisterUse| Landing {
+            register: write.register,
+            bits: u32::from_le_bytes(std::array::from_fn(|byte| 0xff * (write.bytes >> byte & 1))),
+            in_all_lanes: write.lanes == LaneSet::All,
+        };
+        // Which registers a block load writes depends on M0, so its results land at once.
+        let lands_late = |write: &&RegisterUse| is_allocated(write.register) && effects.memory.len() <= 2;
         Self {
+            sources: sources.filter(|&register| !is_exec(register)).collect(),
+            landings: effects.writes.iter().filter(lands_late).map(landing).collect(),
+            queues: effects.counts.iter().filter_map(|count| count.queue).collect(),
             address: *address,
             effects: effects.clone(),
             results: effects.writes.iter().map(|write| write.register).collect(),

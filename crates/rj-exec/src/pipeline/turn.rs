@@ -76,25 +76,20 @@ impl Turn<'_> {
         context: &mut Context,
     ) -> Result<(), WaveFault> {
         loop {
-            if !self.catch_up(thread.registers, context)? {
-                return Ok(());
-            }
-            context.note_active_lanes(thread.registers);
             let key = wave::next_block(thread, context);
             let block =
                 code.recent.find(code.kernel, key, code.space).map_err(|kind| wave::fault(key.0, kind))?;
             let stretch = block.stretch.as_deref().expect("these options cut every block");
             if let Some(late) = &mut self.state.late {
-                let ready = late.ready(stretch.wait, stretch.access.as_deref());
-                if ready > self.state.clock {
-                    self.state.clock = ready;
-                    continue;
-                }
+                self.state.clock = self.state.clock.max(late.ready(stretch.wait, stretch.access.as_deref()));
             }
-            let is_noticed = stretch.access.is_some() || stretch.is_barrier;
-            if self.state.clock > if is_noticed { self.horizon } else { self.deadline } {
+            if !self.catch_up(thread.registers, context)?
+                || self.state.clock > if stretch.is_noticed { self.horizon } else { self.deadline }
+            {
                 return Ok(());
             }
+            // A deferred access has its own EXEC.
+            context.note_active_lanes(thread.registers);
             if let Some(inspector) = &mut self.state.inspector {
                 inspector.inspect(stretch, thread.registers, context, code.kernel)?;
             }
@@ -120,6 +115,7 @@ impl Turn<'_> {
         late.finish(*clock, self.horizon, registers, &mut self.shared.shadow, context)
     }
 
+    #[inline(always)]
     fn execute(
         &mut self,
         stretch: &Stretch,
@@ -131,7 +127,7 @@ impl Turn<'_> {
         *self.fuel -= program.cost + OVERHEAD;
         spin.stretches_since = spin.stretches_since.saturating_add(1);
         let poll = stretch.access.as_ref().filter(|access| access.polls);
-        let lane = context.exec().trailing_zeros() as usize % context.environment.wave.lanes();
+        let lane = context.exec().trailing_zeros() as usize % 64;
         let place = poll.map_or(0, |access| address_dword(access, lane, registers, context));
         context.clock = self.shared.dice.as_ref().map(|_| *clock);
         match (late.as_mut().zip(self.shared.dice.as_mut()), &stretch.access) {

@@ -31,7 +31,7 @@ impl Nop {
     }
 }
 
-/// Those in the code for `target`, which must not be compressed.
+/// Those in the code for `target`, which must not be compressed. A kernel with an illegal instruction is left out.
 pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
     let (mut found, mut cache) = (Vec::new(), OpCache::default());
     for bundle in rj_code::bundles(file)? {
@@ -44,8 +44,7 @@ pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
                 section.bytes.as_ptr().addr() - file.as_ptr().addr() + (address - section.address) as usize,
             )
         };
-        for unit in flow::units(&object, target.parse()?, &mut cache) {
-            let mut unit = unit.map_err(|refused| refused.error)?;
+        for mut unit in flow::units(&object, target.parse()?, &mut cache).into_iter().flatten() {
             for routine in &unit.routines {
                 let names =
                     routine.kernels.iter().map(|&kernel| object.kernels[unit.kernels[kernel].index].name);

@@ -3,6 +3,7 @@
 mod disasm;
 mod figures;
 mod gemm;
+mod pipeline;
 mod runner;
 mod table;
 
@@ -16,9 +17,9 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm, seed) or kernels of corpus/bench [default: everything]
     ///
-    /// Kernels alone give their rows of the corpus table. With `threads`, they are the ones it runs.
+    /// Kernels alone give their rows of the corpus table. With `threads` or `seed`, they are the ones it runs.
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx950,gfx1201")]
@@ -28,7 +29,7 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 7] = ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm"];
+const FIGURES: [&str; 8] = ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm", "seed"];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -45,7 +46,7 @@ pub fn run(options: Options) -> Result<()> {
     }
     if options.names.is_empty() {
         wanted.extend(FIGURES);
-    } else if !kernels.is_empty() && !wanted.contains(&"threads") {
+    } else if !kernels.is_empty() && !wanted.contains(&"threads") && !wanted.contains(&"seed") {
         wanted.push("corpus");
     }
 
@@ -59,6 +60,7 @@ pub fn run(options: Options) -> Result<()> {
             "threads" => {
                 figures::threads(&runner, if kernels.is_empty() { &THREADED_KERNELS } else { &kernels })?
             }
+            "seed" => pipeline::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

@@ -22,67 +22,72 @@ bitflags::bitflags! {
         const GLOBAL = 1 << 5;
         const FLAT = 1 << 6;
         const NOT_SMEM = 1 << 7;
-        const NOT_VMEM = 1 << 8;
+        const NOT_NOP = 1 << 8;
+        const NOT_VMEM = 1 << 9;
 
-        const VALU_BUT_NOP = 1 << 9;
-        const VALU_WRITES_VECTOR = 1 << 10;
-        const VALU_WRITES_SCALAR = 1 << 11;
-        const VALU_WRITES_EXEC = 1 << 12;
-        const LOADS_VECTOR = 1 << 13;
-        const TRANSCENDENTAL = 1 << 14;
-        const DOT = 1 << 15;
-        const MFMA = 1 << 16;
-        const DOUBLE_MFMA = 1 << 17;
-        const WMMA = 1 << 18;
-        const ACC_READ = 1 << 19;
-        const ACC_WRITE = 1 << 20;
-        const DPP = 1 << 21;
-        const PERMLANE = 1 << 22;
-        const READ_LANE = 1 << 23;
-        const WRITE_LANE = 1 << 24;
-        const DIV_FMAS = 1 << 25;
+        const VALU_BUT_NOP = 1 << 10;
+        const VALU_WRITES_VECTOR = 1 << 11;
+        const VALU_WRITES_SCALAR = 1 << 12;
+        const VALU_WRITES_EXEC = 1 << 13;
+        const LOADS_VECTOR = 1 << 14;
+        const TRANSCENDENTAL = 1 << 15;
+        const DOT = 1 << 16;
+        const MFMA = 1 << 17;
+        const DOUBLE_MFMA = 1 << 18;
+        const WMMA = 1 << 19;
+        const ACC_READ = 1 << 20;
+        const ACC_WRITE = 1 << 21;
+        const DPP = 1 << 22;
+        const PERMLANE = 1 << 23;
+        const READ_LANE = 1 << 24;
+        const WRITE_LANE = 1 << 25;
+        const DIV_FMAS = 1 << 26;
         /// A select, or arithmetic with a carry.
-        const TAKES_MASK = 1 << 26;
-        const DOUBLE_FMA = 1 << 27;
+        const TAKES_MASK = 1 << 27;
+        const DOUBLE_FMA = 1 << 28;
         /// Its result is moved into a part of a register.
-        const SHIFTS_RESULT = 1 << 28;
-        const PACKED = 1 << 29;
+        const SHIFTS_RESULT = 1 << 29;
+        const PACKED = 1 << 30;
 
-        const SALU_WRITES_SCALAR = 1 << 30;
-        const SALU_READS_SGPR = 1 << 31;
-        const SALU_READS_VCC = 1 << 32;
+        const SALU_WRITES_SCALAR = 1 << 31;
+        const SALU_READS_SGPR = 1 << 32;
+        const SALU_READS_VCC = 1 << 33;
         /// Any but those that only wait or steer.
-        const SALU_COMPUTES = 1 << 33;
-        const SALU_READS_EXEC = 1 << 34;
-        const WRITES_VCC = 1 << 35;
-        const NEEDS_M0_EARLY = 1 << 36;
-        const SETREG = 1 << 37;
-        const GETREG = 1 << 38;
-        const DENORM_MODE = 1 << 39;
-        const BRANCH = 1 << 40;
-        const READS_SCRATCH_BASE = 1 << 41;
+        const SALU_COMPUTES = 1 << 34;
+        const SALU_READS_EXEC = 1 << 35;
+        const WRITES_VCC = 1 << 36;
+        const NEEDS_M0_EARLY = 1 << 37;
+        const SETREG = 1 << 38;
+        const GETREG = 1 << 39;
+        const FREES_VGPRS = 1 << 40;
+        const DENORM_MODE = 1 << 41;
+        const BRANCH = 1 << 42;
+        const READS_SCRATCH_BASE = 1 << 43;
 
         /// It sends more than two dwords of data, and reads them late.
-        const WIDE_STORE = 1 << 42;
-        const FLOAT_ATOMIC = 1 << 43;
-        const LONG_IMAGE = 1 << 44;
+        const WIDE_STORE = 1 << 44;
+        const FLOAT_ATOMIC = 1 << 45;
+        const LONG_IMAGE = 1 << 46;
 
-        const WAITS = 1 << 45;
-        const DRAINS_ALL = 1 << 46;
-        const DRAINS_SCALAR_LOADS = 1 << 47;
-        const DRAINS_LOADS = 1 << 48;
-        const DRAINS_STORES = 1 << 49;
+        const WAITS = 1 << 47;
+        const DRAINS_ALL = 1 << 48;
+        const DRAINS_SCALAR_LOADS = 1 << 49;
+        const DRAINS_LOADS = 1 << 50;
+        const DRAINS_STORES = 1 << 51;
         /// These five wait for one of the dependency counters to be zero.
-        const VA_VDST = 1 << 50;
-        const VA_SDST = 1 << 51;
-        const VA_VCC = 1 << 52;
-        const VM_VSRC = 1 << 53;
-        const SA_SDST = 1 << 54;
+        const VA_VDST = 1 << 52;
+        const VA_SDST = 1 << 53;
+        const VA_VCC = 1 << 54;
+        const VM_VSRC = 1 << 55;
+        const SA_SDST = 1 << 56;
 
         const VMEM = Self::BUFFER.bits() | Self::GLOBAL.bits() | Self::FLAT.bits();
         const MEMORY = Self::VMEM.bits() | Self::DS.bits();
     }
 }
+
+/// The message's number from gfx11 on.
+const DEALLOCATE_VGPRS: i32 = 3;
 
 /// Each dependency counter's bits in the immediate of `s_wait_alu`.
 pub const DEPENDENCY_COUNTERS: [(Class, i32); 5] = [
@@ -176,6 +181,7 @@ impl Profile {
             _ => vector_class(instruction, &spans),
         };
         class.set(Class::NOT_SMEM, !class.contains(Class::SMEM));
+        class.set(Class::NOT_NOP, instruction.name() != "s_nop");
         class.set(Class::NOT_VMEM, !class.intersects(Class::VMEM));
         class.set(Class::WRITES_VCC, spans.iter().any(|span| span.is_write && span.is_vcc()));
         class.set(Class::READS_SCRATCH_BASE, scratch_base_read(instruction).is_some());
@@ -240,7 +246,11 @@ fn scalar_class(effects: &Effects, spans: &[Span]) -> Class {
     classes(DEPENDENCY_COUNTERS.map(|(class, bits)| (class, is_dependency_wait && immediate & bits == 0)))
         | classes([
             (Class::SALU, true),
-            (Class::SALU_WRITES_SCALAR, spans.iter().any(|span| span.is_write)),
+            // A call's return address needs no care.
+            (
+                Class::SALU_WRITES_SCALAR,
+                spans.iter().any(|span| span.is_write) && !matches!(effects.flow, Flow::Call(_)),
+            ),
             (Class::SALU_READS_SGPR, reads(|span| span.sgprs() != 0 && !span.is_vcc())),
             (Class::SALU_READS_VCC, reads(Span::is_vcc)),
             (Class::SALU_READS_EXEC, reads(Span::is_exec)),
@@ -248,6 +258,7 @@ fn scalar_class(effects: &Effects, spans: &[Span]) -> Class {
             (Class::NEEDS_M0_EARLY, uses_m0),
             (Class::SETREG, name.starts_with("s_setreg")),
             (Class::GETREG, name == "s_getreg_b32"),
+            (Class::FREES_VGPRS, name == "s_sendmsg" && immediate == DEALLOCATE_VGPRS),
             (Class::DENORM_MODE, name == "s_denorm_mode"),
             (Class::BRANCH, matches!(effects.flow, Flow::Jump(_) | Flow::Branch(_))),
             (Class::WAITS, waits),

@@ -34,6 +34,7 @@ pub const RULES: &[Rule] = &[
         .ended_by(either!(Class: VALU | WAITS)),
     Rule::new("exec-to-permlane", either!(Family: RDNA1 | RDNA3 | RDNA3_5 | RDNA4 | CDNA5), [Class::VALU_WRITES_EXEC, Class::PERMLANE], 1,
         |_| Some((1, None))).until(Class::VALU_BUT_NOP, Remedy::VectorMove),
+    Rule::new("freeing-vgprs", either!(Family: RDNA3 | RDNA3_5 | RDNA4), [Class::NOT_NOP, Class::FREES_VGPRS], 1, |_| Some((1, None))),
 
     Rule::new("transcendental-result", Family::RDNA3, [Class::TRANSCENDENTAL, Class::VALU], 6, |p| p.reads_result(6, Span::is_vector))
         .counting(Clock::VectorOrTranscendental, Remedy::Dependency(Class::VA_VDST)).ended_by(either!(Class: MEMORY | VA_VDST)),

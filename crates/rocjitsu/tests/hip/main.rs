@@ -5,6 +5,7 @@ mod driver;
 mod faults;
 mod images;
 mod races;
+mod strict;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -49,6 +50,7 @@ fn main() -> std::process::ExitCode {
         }
     }
     trials.push(trial("detector::streams".into(), races::check_streams));
+    trials.extend(Build::all().flat_map(strict::trials));
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
     }

@@ -1,9 +1,10 @@
-//! `inspect`, `disasm`, `launch` and `co2asm`, run as a user runs them.
+//! `inspect`, `disasm`, `launch`, `co2asm` and `rj_waitcheck`, run as a user runs them.
 
 mod co2asm;
 mod disasm;
 mod inspect;
 mod launch;
+mod waitcheck;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -49,6 +50,7 @@ impl Folder {
         let program = match words.next().unwrap() {
             "rocjitsu" => env!("CARGO_BIN_EXE_rocjitsu"),
             "co2asm" => env!("CARGO_BIN_EXE_co2asm"),
+            "rj_waitcheck" => env!("CARGO_BIN_EXE_rj_waitcheck"),
             other => other,
         };
         let mut command = Command::new(program);

@@ -149,6 +149,20 @@ pub(crate) trait Simd {
         Self::top_bits(&is_within)
     }
 
+    /// Puts an element of 8 or 16 `bits` into each lane, at `shift`.
+    #[inline(always)]
+    fn add_elements(mut lanes: [u32; GROUP], elements: [u8; 16], bits: usize, shift: usize) -> [u32; GROUP] {
+        for lane in 0..GROUP {
+            let element = if bits == 8 {
+                elements[lane].into()
+            } else {
+                u16::from_le_bytes(elements.as_chunks().0[lane])
+            };
+            lanes[lane] |= u32::from(element) << shift;
+        }
+        lanes
+    }
+
     /// Turns four dwords of each lane into the lanes of each dword.
     #[inline(always)]
     fn columns(rows: [[u32; 4]; GROUP]) -> [[u32; GROUP]; 4] {
@@ -287,6 +301,19 @@ mod x86 {
                 }
                 *strip = transmute::<[__m256i; 4], Strip>(groups);
                 Self::top_bits(&transmute::<[__m256i; 4], Strip>(is_within))
+            }
+        }
+
+        #[inline(always)]
+        fn add_elements(lanes: [u32; GROUP], elements: [u8; 16], bits: usize, shift: usize) -> [u32; GROUP] {
+            // SAFETY: as above.
+            unsafe {
+                let (lanes, elements) =
+                    (transmute::<[u32; GROUP], __m256i>(lanes), transmute::<[u8; 16], __m128i>(elements));
+                let widened =
+                    if bits == 8 { _mm256_cvtepu8_epi32(elements) } else { _mm256_cvtepu16_epi32(elements) };
+                let shifted = _mm256_sllv_epi32(widened, _mm256_set1_epi32(shift as i32));
+                transmute::<__m256i, [u32; GROUP]>(_mm256_or_si256(lanes, shifted))
             }
         }
 

@@ -14,6 +14,8 @@ pub const PASSED: Register = Register::R15;
 
 /// Code may use this many bytes from 64 above the stack pointer, which is aligned to 64.
 pub const STACK_BYTES: u32 = 24 * 1024;
+/// The last of them hold a dword for each [`crate::input::Check`].
+pub const HIGHEST_OFFSETS: u32 = STACK_BYTES - 128;
 
 /// The address that code is assembled for. Constants lie below it, so theirs are known at once.
 const ORIGIN: u64 = 1 << 30;
@@ -113,6 +115,7 @@ fn build(code: Code, operands: &[Operand]) -> Result<Instruction, IcedError> {
         [R(a), M(b), R(c)] => Instruction::with3(code, a, b, c),
         [R(a), M(b), I(c)] => Instruction::with3(code, a, b, c),
         [M(a), R(b), R(c)] => Instruction::with3(code, a, b, c),
+        [M(a), R(b), I(c)] => Instruction::with3(code, a, b, c),
         [R(a), R(b), R(c), R(d)] => Instruction::with4(code, a, b, c, d),
         [R(a), R(b), R(c), I(d)] => Instruction::with4(code, a, b, c, d),
         [R(a), R(b), M(c), R(d)] => Instruction::with4(code, a, b, c, d),

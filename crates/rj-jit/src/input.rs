@@ -105,7 +105,9 @@ pub enum Task {
 
 pub enum Access {
     UniformLoad(UniformLoad),
-    Lines(Lines),
+    /// The second is tried if the first fails.
+    Lines(Lines, Option<Scattered>),
+    Scattered(Scattered),
 }
 
 /// The offset of the one window that an access tries.
@@ -138,9 +140,29 @@ pub struct Lines {
     pub check: Check,
     /// In the wave's record: a `u32` for the access's last offset, if it is worth fetching ahead.
     pub last_offset: Option<u32>,
+    /// 1, 2, 4 or 8.
+    pub strides_ahead: u8,
 }
 
-/// How an access learns whether its lanes are neighbours. Those with the same addresses share a number below 32.
+/// An access in every lane, to a window in the context.
+pub struct Scattered {
+    pub window: u32,
+    /// A plane.
+    pub offsets: u32,
+    pub displacement: u16,
+    pub bytes: u32,
+    pub movement: Movement,
+    pub check: Option<Check>,
+}
+
+/// With a plane for each dword.
+pub enum Movement {
+    Load(Vec<u32>),
+    Store(Vec<u32>),
+    Add(u32),
+}
+
+/// Accesses of one kind with the same addresses look at them only once, and share a number below 32.
 #[derive(Clone, Copy)]
 pub enum Check {
     Make(u8),

@@ -5,7 +5,7 @@ use std::io;
 use iced_x86::Register::{EAX, EDX, RAX, RCX, RDI, RDX, RSI};
 
 use crate::assembler::{ACTIVE, Assembler, CONTEXT, Condition, FRAME, FUEL, Label, at, emit};
-use crate::input::{Access, Block, Call, Edge, Exit, Link, Region, Task, Word};
+use crate::input::{Access, Block, Call, Edge, Exit, Link, Region, Scattered, Task, Word};
 use crate::{Code, lanes, memory, scalar};
 
 /// Fails only if the system refuses executable memory.
@@ -28,16 +28,23 @@ struct WayOut {
     is_fault: bool,
 }
 
+/// The other ways to make an access, also kept off that path.
+struct Detour<'a> {
+    start: Label,
+    scattered: Option<&'a Scattered>,
+    call: Call,
+    back: Label,
+}
+
 struct Compiler<'a> {
     asm: Assembler,
     region: &'a Region,
     starts: Vec<Label>,
     exits: Vec<WayOut>,
-    /// Calls that are seldom made, each between the label that leads to it and the one that it goes back to.
-    detours: Vec<(Label, Call, Label)>,
+    detours: Vec<Detour<'a>>,
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
     fn way_out(&mut self, token: usize, is_fault: bool) -> Label {
         let label = self.asm.label();
         self.exits.push(WayOut { label, token, is_fault });
@@ -61,8 +68,14 @@ impl Compiler<'_> {
     }
 
     fn exits(&mut self) {
-        for (start, call, back) in std::mem::take(&mut self.detours) {
+        for Detour { start, scattered, call, back } in std::mem::take(&mut self.detours) {
             self.asm.bind(start);
+            if let Some(scattered) = scattered {
+                let slow = self.asm.label();
+                memory::scattered(&mut self.asm, &self.region.layout, scattered, self.region.lanes, slow);
+                self.asm.jump(back);
+                self.asm.bind(slow);
+            }
             self.call(&call);
             self.asm.jump(back);
         }
@@ -85,7 +98,7 @@ impl Compiler<'_> {
         [Word::At(exec), if self.region.lanes == 64 { Word::At(exec + 4) } else { Word::Constant(0) }]
     }
 
-    fn block(&mut self, index: usize, block: &Block) {
+    fn block(&mut self, index: usize, block: &'a Block) {
         self.asm.bind(self.starts[index]);
         self.note_active_lanes(block);
         for task in &block.tasks {
@@ -98,14 +111,7 @@ impl Compiler<'_> {
                     lanes::segment(&mut self.asm, self.region, segment, block.all_lanes_active);
                 }
                 Task::Call(call) => self.call(call),
-                Task::Access(access, call) => {
-                    let (slow, Region { layout, lanes, .. }) = (self.asm.label(), self.region);
-                    match access {
-                        Access::UniformLoad(load) => memory::uniform_load(&mut self.asm, layout, load, slow),
-                        Access::Lines(lines) => memory::lines(&mut self.asm, layout, lines, *lanes, slow),
-                    }
-                    self.detours.push((slow, *call, self.asm.here()));
-                }
+                Task::Access(access, call) => self.access(access, *call),
             }
         }
         emit!(self.asm, Sub_rm64_imm32, FUEL, block.cost);
@@ -139,6 +145,20 @@ impl Compiler<'_> {
                 emit!(self.asm, Mov_rm64_r64, inactive, RAX);
             }
         }
+    }
+
+    fn access(&mut self, access: &'a Access, call: Call) {
+        let (start, Region { layout, lanes, .. }) = (self.asm.label(), self.region);
+        let mut scattered = None;
+        match access {
+            Access::UniformLoad(load) => memory::uniform_load(&mut self.asm, layout, load, start),
+            Access::Scattered(access) => memory::scattered(&mut self.asm, layout, access, *lanes, start),
+            Access::Lines(lines, otherwise) => {
+                memory::lines(&mut self.asm, layout, lines, *lanes, start);
+                scattered = otherwise.as_ref();
+            }
+        }
+        self.detours.push(Detour { start, scattered, call, back: self.asm.here() });
     }
 
     fn call(&mut self, call: &Call) {

@@ -87,7 +87,7 @@ fn parse_result(text: &str) -> Result<Argument> {
     data.try_reserve_exact(size as usize).or(Err(Error::OutOfMemory(size)))?;
     data.resize(size as usize, 0);
     Ok(Argument::Buffer {
-        array: Array { descr: element.descr.into(), shape: sides, data },
+        array: Array { descr: element.descr.into(), shape: sides, data: data.into() },
         result: Some(path.into()),
     })
 }

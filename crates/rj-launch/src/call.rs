@@ -43,9 +43,10 @@ impl<'a> Call<'a> {
     /// Runs the kernel, and returns the arrays to save, each with its path.
     pub fn run(self, kernel: &LoadedKernel, geometry: &Geometry) -> Result<Vec<(PathBuf, Array)>> {
         self.session.launch(kernel, geometry, &self.values)?;
-        let download = |(address, path, mut array): (u64, PathBuf, Array)| {
-            self.session.memory().read_into(address, &mut array.data)?;
-            Ok((path, array))
+        let download = |(address, path, array): (u64, PathBuf, Array)| {
+            let mut data = vec![0; array.data.len()];
+            self.session.memory().read_into(address, &mut data)?;
+            Ok((path, Array { data: data.into(), ..array }))
         };
         self.results.into_iter().map(download).collect()
     }

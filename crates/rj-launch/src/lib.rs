@@ -15,5 +15,5 @@ pub use argument::{Argument, parse_arguments};
 pub use call::Call;
 pub use error::{Error, Result};
 pub use kernarg::{Geometry, Value};
-pub use npy::Array;
+pub use npy::{Array, Bytes};
 pub use session::{LoadedKernel, Session};

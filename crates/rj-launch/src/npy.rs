@@ -1,7 +1,9 @@
 //! NumPy's `.npy` files, of plain numbers in C order.
 
 use std::io::{self, Write};
+use std::ops::Deref;
 use std::path::Path;
+use std::sync::Arc;
 
 use rj_code::MappedFile;
 
@@ -16,16 +18,49 @@ pub struct Array {
     /// The element type as NumPy names it, such as `<f4`.
     pub descr: String,
     pub shape: Vec<u64>,
-    pub data: Vec<u8>,
+    pub data: Bytes,
 }
+
+/// Bytes that may be the end of a mapped file, which spares a large input one copy.
+#[derive(Clone)]
+pub struct Bytes(Arc<dyn Deref<Target = [u8]> + Send + Sync>, usize);
+
+impl From<Vec<u8>> for Bytes {
+    fn from(bytes: Vec<u8>) -> Self {
+        Self(Arc::new(bytes), 0)
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0[self.1..]
+    }
+}
+
+impl std::fmt::Debug for Bytes {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (**self).fmt(f)
+    }
+}
+
+impl PartialEq for Bytes {
+    fn eq(&self, other: &Self) -> bool {
+        **self == **other
+    }
+}
+
+impl Eq for Bytes {}
 
 impl Array {
     pub fn read(path: &Path) -> Result<Self> {
         let file = MappedFile::open(path).map_err(|error| error.to_string());
-        file.and_then(|file| Self::parse(&file)).map_err(|cause| Error::File { path: path.to_owned(), cause })
+        file.and_then(|file| Self::parse(Bytes(Arc::new(file), 0)))
+            .map_err(|cause| Error::File { path: path.to_owned(), cause })
     }
 
-    fn parse(file: &[u8]) -> std::result::Result<Self, String> {
+    fn parse(file: Bytes) -> std::result::Result<Self, String> {
         let (header, data) = match file.strip_prefix(MAGIC) {
             Some([1, _, a, b, rest @ ..]) => rest.split_at_checked(u16::from_le_bytes([*a, *b]).into()),
             Some([2 | 3, _, a, b, c, d, rest @ ..]) => {
@@ -76,7 +111,7 @@ impl Array {
                 data.len()
             ));
         }
-        Ok(Self { descr: descr.to_owned(), shape, data: data.to_vec() })
+        Ok(Self { descr: descr.to_owned(), shape, data: Bytes(file.0.clone(), file.len() - data.len()) })
     }
 
     pub fn write(&self, out: &mut dyn Write) -> io::Result<()> {
@@ -111,7 +146,7 @@ mod tests {
     fn a_file_is_written_as_numpy_writes_it() {
         for file in [saved("", ""), saved("(2, 3)", "(6,)")] {
             let mut written = Vec::new();
-            Array::parse(&file).unwrap().write(&mut written).unwrap();
+            Array::parse(file.clone().into()).unwrap().write(&mut written).unwrap();
             assert_eq!(written, file);
         }
     }
@@ -126,9 +161,9 @@ mod tests {
             ("(2, 3)", "(4294967296, 4294967296)", "do not fit"),
             ("(2, 3)", "(-6,)", "corrupt"),
         ] {
-            assert!(Array::parse(&saved(from, to)).unwrap_err().contains(cause), "{to}");
+            assert!(Array::parse(saved(from, to).into()).unwrap_err().contains(cause), "{to}");
         }
         let file = saved("", "");
-        assert!((0..file.len()).all(|length| Array::parse(&file[..length]).is_err()));
+        assert!((0..file.len()).all(|length| Array::parse(file[..length].to_vec().into()).is_err()));
     }
 }

@@ -21,7 +21,7 @@ impl Action {
     }
 
     fn has_effects(&self) -> bool {
-        matches!(self, Self::Memory { .. } | Self::Helper(_))
+        matches!(self, Self::Memory { .. } | Self::Helper(_) | Self::Unpack(_))
     }
 }
 
@@ -33,10 +33,7 @@ pub fn rearrange(plan: &mut Plan, mask_words: usize) {
     let order = without_unused(plan, order);
     let order = gather_runs(plan, order);
     let mut tasks: Vec<_> = std::mem::take(&mut plan.tasks).into_iter().map(Some).collect();
-    plan.tasks = order.into_iter().filter_map(|index| tasks[index].take()).collect();
-    for (index, task) in plan.tasks.iter().enumerate() {
-        task.outputs.iter().for_each(|&result| plan.results[result].task = index);
-    }
+    plan.set_tasks(order.into_iter().filter_map(|index| tasks[index].take()).collect());
 }
 
 fn maker(plan: &Plan, part: Part) -> Option<&Task> {

@@ -7,11 +7,12 @@ mod allocate;
 pub mod compiled;
 mod fuse;
 mod plan;
+mod products;
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use rj_lane::Environment;
-use rj_lane::ir::{Block, Helper};
+use rj_lane::ir::{Block, Helper, Space};
 
 use crate::VectorUnit;
 use crate::program::Program;
@@ -34,9 +35,9 @@ fn program(
 ) -> Program {
     let tasks = || plan.tasks.iter().filter(|task| needs_step(task));
     Program {
-        steps: tasks().map(|task| step(task, &mut allocation, unit)).collect(),
+        steps: tasks().map(|task| step(task, plan, &mut allocation, unit)).collect(),
         step_addresses: tasks().map(|task| block.instructions[task.instruction as usize]).collect(),
-        cost: 4 + plan.tasks.iter().map(|task| task.action.cost()).sum::<i64>(),
+        cost: plan.cost(),
         exit_value: plan.exit.map(|part| allocation.input(part)),
         extent: allocation.finish(),
         last_address: *block.instructions.last().expect("a block has an instruction"),
@@ -44,7 +45,7 @@ fn program(
     }
 }
 
-fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
+fn step(task: &Task, plan: &Plan, allocation: &mut Allocation, unit: VectorUnit) -> Step {
     let operands = Operands {
         inputs: task.inputs.iter().map(|&part| allocation.input(part)).collect(),
         outputs: task.outputs.iter().map(|&result| allocation.output(result)).collect(),
@@ -57,6 +58,8 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
         Action::Permute => unit.routine::<cross_lane::Permute>(),
         Action::Memory { access, uniform } => transfer::routine(access, *uniform, unit),
         Action::Helper(Helper::Matrix(product)) => matrix::routine(product, unit),
+        Action::Multiply(chain) => matrix::routine(&chain.matrix, unit),
+        Action::Unpack(_) => unit.routine::<matrix::Unpack>(),
         Action::Helper(Helper::Transpose(transpose)) => matrix::transpose_routine(transpose, unit),
         Action::Helper(Helper::Probe(probe)) => crate::observe::routine(probe, unit),
         Action::Helper(Helper::BarrierSignal) => unit.scalar_routine::<helper::SignalBarrier>(),
@@ -67,13 +70,18 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
     match &task.action {
         Action::Memory { access, .. } => {
             let mut transfer = transfer::Transfer::new(*access, &operands);
+            transfer.prefetch = plan.prefetch;
             transfer.returns =
                 access.coherent || task.outputs.iter().any(|&result| allocation.is_used(result));
             step.detail = Some(Box::new(Detail::Memory(transfer)));
         }
-        Action::Helper(Helper::Matrix(product)) => {
-            let spare = |count| allocation.spare_planes(count).to_vec();
-            step.detail = Some(Box::new(Detail::Matrix(matrix::Product::new(product, &operands, spare))));
+        Action::Helper(Helper::Matrix(matrix)) => {
+            step.detail =
+                product(&matrix::Chain { matrix: **matrix, links: Vec::new() }, &operands, allocation);
+        }
+        Action::Multiply(chain) => step.detail = product(chain, &operands, allocation),
+        Action::Unpack(operand) => {
+            step.detail = Some(Box::new(Detail::Panels(matrix::Panels::new(operand, &operands.inputs))));
         }
         Action::Helper(Helper::Probe(probe)) => {
             step.detail = Some(Box::new(Detail::Probe(crate::observe::Probed::new(probe, &operands))));
@@ -86,9 +94,14 @@ fn step(task: &Task, allocation: &mut Allocation, unit: VectorUnit) -> Step {
             step.outputs[..operands.outputs.len()].copy_from_slice(&operands.outputs);
         }
     }
-    if step.detail.is_some() {
+    if matches!(task.action, Action::Memory { access, .. } if access.space != Space::Lds || access.coherent) {
         static SITES: AtomicU32 = AtomicU32::new(0);
         step.site = SITES.fetch_add(1, Ordering::Relaxed);
     }
     step
+}
+
+fn product(chain: &matrix::Chain, operands: &Operands, allocation: &mut Allocation) -> Option<Box<Detail>> {
+    let spare = |count| allocation.spare_planes(count).to_vec();
+    Some(Box::new(Detail::Matrix(matrix::Product::new(chain, operands, spare))))
 }

@@ -9,6 +9,9 @@ use rj_lane::ops::PureOp;
 use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
+use crate::step::matrix::{Chain, Operand};
+use crate::step::transfer::Prefetch;
+
 /// A word, or a plane of lanes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Part {
@@ -37,6 +40,9 @@ pub enum Action {
         uniform: bool,
     },
     Helper(Helper),
+    /// What [`super::products`] makes of matrix products.
+    Unpack(Box<Operand>),
+    Multiply(Box<Chain>),
 }
 
 impl Action {
@@ -46,6 +52,7 @@ impl Action {
             // Waves take the same turns whether or not they are observed.
             Self::Helper(Helper::Probe(_)) => 0,
             Self::Helper(Helper::Matrix(_)) => 64,
+            Self::Multiply(chain) => 64 * chain.links.len() as i64,
             Self::Helper(Helper::TypedBuffer(_) | Helper::Image(_) | Helper::Tensor { .. }) => 512,
             Self::Memory { uniform: false, .. } | Self::Permute | Self::Helper(_) => 4,
             _ => 1,
@@ -59,7 +66,7 @@ impl Action {
 
     pub fn reads_inactive_lanes(&self) -> bool {
         match self {
-            Self::ReadLane | Self::Permute => true,
+            Self::ReadLane | Self::Permute | Self::Unpack(_) | Self::Multiply(_) => true,
             Self::Helper(helper) => helper.reads_inactive_lanes(),
             _ => false,
         }
@@ -93,12 +100,20 @@ pub struct Plan {
     pub writes: Vec<(Register, Part, Lanes)>,
     /// The halves of the value that the block's exit looks at.
     pub exit: [Part; 2],
+    pub prefetch: Prefetch,
 }
 
 impl Plan {
     pub fn new(block: &Block, wave: WaveSize) -> Self {
         let nothing = [Part::ConstantWord(0); 2];
-        let plan = Self { tasks: vec![], results: vec![], tables: vec![], writes: vec![], exit: nothing };
+        let plan = Self {
+            tasks: vec![],
+            results: vec![],
+            tables: vec![],
+            writes: vec![],
+            exit: nothing,
+            prefetch: Prefetch::Ahead(1),
+        };
         let mut planner = Planner {
             plan,
             block,
@@ -120,7 +135,28 @@ impl Plan {
         if let Some(value) = block.exit.value() {
             planner.plan.exit = planner.parts[value.index()];
         }
-        planner.plan
+        let mut plan = planner.plan;
+        super::products::split(&mut plan);
+        if plan.tasks.iter().any(|task| matches!(task.action, Action::Multiply(_))) {
+            plan.prefetch = Prefetch::DuringProducts;
+        } else if plan.cost() < 100 {
+            // One turn of a short loop is quicker than memory.
+            plan.prefetch = Prefetch::Ahead(4);
+        }
+        plan
+    }
+
+    /// Roughly how many simple steps take as long.
+    pub fn cost(&self) -> i64 {
+        4 + self.tasks.iter().map(|task| task.action.cost()).sum::<i64>()
+    }
+
+    /// Replaces the tasks with others that make the same results, or fewer.
+    pub fn set_tasks(&mut self, tasks: Vec<Task>) {
+        for (index, task) in tasks.iter().enumerate() {
+            task.outputs.iter().for_each(|&result| self.results[result].task = index);
+        }
+        self.tasks = tasks;
     }
 
     pub fn is_plane(&self, part: Part) -> bool {

@@ -90,21 +90,21 @@ impl<'o, const BYTES: usize> Places<'_, 'o, BYTES> {
         unsafe { place.copy_from_nonoverlapping(row.as_ptr().cast(), BYTES.min(16)) }
     }
 
-    /// Starts fetching the places `ahead` bytes on. With no distance known, a line is taken to go on, as it
+    /// Calls `fetch` for the cache lines of the places `ahead` bytes on. With no distance known, a line is taken to go on, as it
     /// does in the next wave.
     #[inline(always)]
-    pub fn prefetch<S: Simd>(&self, ahead: Option<isize>) {
+    pub fn guess(&self, ahead: Option<isize>, mut fetch: impl FnMut(*const u8)) {
         let next = self.origin.wrapping_offset(ahead.unwrap_or((STRIP * BYTES).max(256) as isize));
         match (self.pattern, ahead) {
             (Pattern::Line, _) => {
                 for line in 0..(STRIP * BYTES).div_ceil(64) {
-                    S::prefetch(next.wrapping_add(64 * line));
+                    fetch(next.wrapping_add(64 * line));
                 }
             }
             (Pattern::Scattered, Some(_)) => {
                 // Neighbouring lanes mostly share a cache line.
-                for lane in (0..STRIP).step_by(2) {
-                    S::prefetch(next.wrapping_add(self.offsets[lane] as usize));
+                for lane in (0..STRIP).step_by(if BYTES > 4 { 4 } else { 2 }) {
+                    fetch(next.wrapping_add(self.offsets[lane] as usize));
                 }
             }
             _ => {}

@@ -1,32 +1,51 @@
 //! Guesses where a wave's accesses go next. A host's prefetcher misses the long strides of GPU code.
 
-const SITES: usize = 64;
+use crate::simd::Simd;
 
-/// For each of a few steps: the low half of its last address, and how far that was from the one before.
-#[repr(transparent)]
-pub struct Strides([[u32; 2]; SITES]);
+const SITES: usize = 64;
+const MOST_POSTPONED: usize = 512;
+
+#[repr(C)]
+pub struct Strides {
+    /// For each of a few steps: the low half of its last address, and how far that was from the one before.
+    sites: [[u32; 2]; SITES],
+    /// Host addresses to prefetch during a matrix product, when memory has nothing else to do.
+    postponed: Vec<usize>,
+}
 
 impl Default for Strides {
     fn default() -> Self {
-        Self([[0; 2]; SITES])
+        Self { sites: [[0; 2]; SITES], postponed: Vec::new() }
     }
 }
 
 impl Strides {
-    /// One turn of a loop is quicker than memory.
-    const AHEAD: isize = 4;
-
     /// Where compiled code keeps a step's last address.
     pub fn offset_of(key: usize) -> u32 {
         (key % SITES * size_of::<[u32; 2]>()) as u32
     }
 
-    /// How far ahead to fetch, if the step has just moved by the same twice.
+    /// The distance to the step's next address, if it has just moved by the same twice.
     #[inline(always)]
     pub fn observe(&mut self, key: usize, address: u32) -> Option<isize> {
-        let entry = &mut self.0[key % SITES];
+        let entry = &mut self.sites[key % SITES];
         let stride = address.wrapping_sub(entry[0]);
         let is_steady = std::mem::replace(entry, [address, stride])[1] == stride && stride != 0;
-        is_steady.then_some(stride as i32 as isize * Self::AHEAD)
+        is_steady.then_some(stride as i32 as isize)
+    }
+
+    #[inline(always)]
+    pub fn postpone(&mut self, address: *const u8) {
+        if self.postponed.len() == MOST_POSTPONED {
+            self.postponed.clear();
+        }
+        self.postponed.push(address.addr());
+    }
+
+    #[inline(always)]
+    pub fn prefetch_one<S: Simd>(&mut self) {
+        if let Some(address) = self.postponed.pop() {
+            S::prefetch(std::ptr::without_provenance(address));
+        }
     }
 }

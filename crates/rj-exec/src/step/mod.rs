@@ -48,7 +48,7 @@ pub struct Step {
     pub inputs: [Slot; 8],
     pub outputs: [Output; 2],
     pub detail: Option<Box<Detail>>,
-    /// Steps with details are numbered in turn, so that those of one loop seldom share a place in a cache.
+    /// Accesses that use small caches are numbered in turn, so that those of one loop seldom share a place.
     pub site: u32,
 }
 
@@ -57,6 +57,7 @@ pub enum Detail {
     Memory(transfer::Transfer),
     Helper(Helper, Operands),
     Matrix(matrix::Product),
+    Panels(matrix::Panels),
     Probe(Probed),
 }
 

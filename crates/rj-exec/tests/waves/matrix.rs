@@ -215,3 +215,39 @@ fn transposing_loads_match_their_definition() {
         }
     }
 }
+
+/// Within a block, products share unpacked operands and pass their sums on. A sleep ends a block.
+#[test]
+fn products_in_one_block_give_what_they_give_apart() {
+    let mut random = fastrand::Rng::with_seed(1);
+    for (target, name, sum, operand) in [
+        (Target::Gfx950, "v_mfma_f32_32x32x16_f16", 16, 4),
+        (Target::Gfx942, "v_mfma_f32_16x16x16_bf16", 4, 2),
+        (Target::Gfx1201, "v_wmma_f32_16x16x16_f16", 8, 4),
+    ] {
+        let wave = target.default_wave_size();
+        let tuple = |first: usize, count: usize| format!("v[{first}:{}]", first + count - 1);
+        let mut instruction = || {
+            let [a, b] = [0; 2].map(|_| tuple(48 + 4 * random.usize(..4), operand));
+            let [to, other] = [0; 2].map(|_| 16 * random.usize(..3));
+            match random.u8(..12) {
+                0 => format!("v_xor_b32 v{0}, 1, v{0}", 48 + random.usize(..16)),
+                1 => format!("v_xor_b32 v64, v64, v{to}"),
+                2 => format!("{name} {}, {a}, {b}, {}", tuple(to, sum), tuple(other, sum)),
+                _ => format!("{name} {0}, {a}, {b}, {0}", tuple(to, sum)),
+            }
+        };
+        let instructions: Vec<String> = (0..120).map(|_| instruction()).collect();
+        let mut state = State::new(wave, 65);
+        state.vgprs.as_flattened_mut().fill_with(|| random.u32(..) & 0xbfff_bfff);
+        let run = |engine, separator| {
+            let mut machine = Machine::new(target, wave);
+            machine.engine = engine;
+            state.run(&machine, &assemble(target, wave, &instructions.join(separator))).unwrap().vgprs
+        };
+        let apart = run(Engine::all()[0], "\n s_sleep 0\n");
+        Engine::all()
+            .into_iter()
+            .for_each(|engine| assert!(run(engine, "\n") == apart, "{name}, {engine:?}"));
+    }
+}

@@ -6,7 +6,7 @@ use crate::Folder;
 
 fn save(folder: &Folder, name: &str, values: impl Iterator<Item = f32>) {
     let data: Vec<u8> = values.flat_map(f32::to_le_bytes).collect();
-    let array = Array { descr: "<f4".into(), shape: vec![data.len() as u64 / 4], data };
+    let array = Array { descr: "<f4".into(), shape: vec![data.len() as u64 / 4], data: data.into() };
     array.write(&mut std::fs::File::create(folder.path(name)).unwrap()).unwrap();
 }
 

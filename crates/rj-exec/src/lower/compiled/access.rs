@@ -2,24 +2,33 @@
 
 use std::mem::offset_of;
 
-use rj_jit::input::{Access, Check, Direction, Lines, Origin, Source, UniformLoad, Window, Word};
-use rj_lane::ir::{self, AccessKind, Space};
+use rj_jit::input::{
+    Access, Check, Direction, Lines, Movement, Origin, Scattered, Source, UniformLoad, Window, Word,
+};
+use rj_lane::ir::{self, AccessKind, Atomic, AtomicOp, Space};
 
 use super::{Lowering, NO_SEGMENT};
 use crate::lower::plan::{Action, Part, Task};
 use crate::memory::{RegionCache, Strides};
 use crate::step::Context;
+use crate::step::transfer::Prefetch;
 
+/// The low halves of some addresses and, if they are checked for lines, the high halves.
+pub type Checked = (Part, Option<Part>);
+
+const LDS: u32 = offset_of!(Context, for_jit.lds) as u32;
 const NO_BASE: [Word; 2] = [Word::Constant(0); 2];
 
 /// Makes an access look where its step, which has this key, keeps its window and its stride.
 pub fn share_site(access: &mut Access, key: usize) {
-    let (Access::UniformLoad(UniformLoad { window, .. }) | Access::Lines(Lines { window, .. })) = access;
-    if let Window::InTable(offset) = window {
-        *offset = RegionCache::offset_of(key);
-        if let Access::Lines(lines) = access {
-            lines.last_offset = Some(Strides::offset_of(2 * key));
+    match access {
+        Access::UniformLoad(UniformLoad { window: Window::InTable(offset), .. }) => {
+            *offset = RegionCache::offset_of(key);
         }
+        Access::Lines(Lines { window: Window::InTable(offset), last_offset, .. }, _) => {
+            (*offset, *last_offset) = (RegionCache::offset_of(key), Some(Strides::offset_of(2 * key)));
+        }
+        _ => {}
     }
 }
 
@@ -29,15 +38,44 @@ impl Lowering<'_> {
         let window = match access.space {
             // Its step watches for a wave that spins.
             _ if access.coherent => return None,
-            Space::Lds => Window::InContext(offset_of!(Context, for_jit.lds) as u32),
+            Space::Lds => Window::InContext(LDS),
             Space::Global | Space::Flat | Space::Based => Window::InTable(0),
             Space::Scratch | Space::Buffer { .. } => return None,
         };
         if uniform {
-            self.uniform_load(task, access, window).map(Access::UniformLoad)
-        } else {
-            self.lines(task, access, window).map(Access::Lines)
+            return self.uniform_load(task, access, window).map(Access::UniformLoad);
         }
+        let has_all_lanes =
+            task.inputs[..self.mask_words].iter().all(|&half| half == Part::ConstantWord(u32::MAX));
+        if !has_all_lanes || !self.all_lanes_active {
+            return None;
+        }
+        let scattered = self.scattered(task, access);
+        if let Some(lines) = self.lines(task, access, window) {
+            return Some(Access::Lines(lines, scattered));
+        }
+        let scattered = scattered?;
+        Some(Access::Scattered(Scattered { check: Some(self.check_of((task.inputs[2], None))), ..scattered }))
+    }
+
+    fn output_planes(&self, task: &Task) -> Vec<u32> {
+        task.outputs.iter().map(|&result| self.allocation.output(result).slot().offset()).collect()
+    }
+
+    fn scattered(&mut self, task: &Task, access: ir::Access) -> Option<Scattered> {
+        let (Space::Lds, Some(offsets)) = (access.space, self.plane(task.inputs[2])) else { return None };
+        let data: Vec<u32> = task.inputs[3..].iter().map(|&part| self.plane(part)).collect::<Option<_>>()?;
+        let is_used = task.outputs.iter().any(|&result| self.allocation.is_used(result));
+        let movement = match access.kind {
+            AccessKind::Load => Movement::Load(self.output_planes(task)),
+            AccessKind::Store => Movement::Store(data),
+            AccessKind::Atomic(Atomic { op: AtomicOp::Add, wide: false }) if !is_used => {
+                Movement::Add(data[0])
+            }
+            AccessKind::Atomic(_) => return None,
+        };
+        let (displacement, bytes) = (access.displacement.try_into().ok()?, access.bytes.into());
+        Some(Scattered { window: LDS, offsets, displacement, bytes, movement, check: None })
     }
 
     fn uniform_load(&mut self, task: &Task, access: ir::Access, window: Window) -> Option<UniformLoad> {
@@ -65,13 +103,7 @@ impl Lowering<'_> {
     }
 
     fn lines(&mut self, task: &Task, access: ir::Access, window: Window) -> Option<Lines> {
-        let (mask, operands) = task.inputs.split_at(2);
-        if access.bytes != 4
-            || !self.all_lanes_active
-            || mask[..self.mask_words].iter().any(|&half| half != Part::ConstantWord(u32::MAX))
-        {
-            return None;
-        }
+        let operands = Some(&task.inputs[2..]).filter(|_| access.bytes == 4)?;
         let (origin, offsets) = match (access.space, operands) {
             (Space::Lds, &[offsets, ..]) => (Origin::Base(NO_BASE), offsets),
             (Space::Based, &[low, high, offsets, ..]) => {
@@ -81,21 +113,27 @@ impl Lowering<'_> {
             _ => return None,
         };
         let direction = match access.kind {
-            AccessKind::Load => {
-                let output =
-                    Some(self.allocation.output(task.outputs[0])).filter(|output| !output.merges())?;
-                Direction::Load(output.slot().offset())
-            }
+            AccessKind::Load => Direction::Load(self.output_planes(task)[0]),
             AccessKind::Store => Direction::Store(self.source(*operands.last()?, NO_SEGMENT)),
             AccessKind::Atomic(_) => return None,
         };
-        let addresses = [offsets, if let Origin::HighHalves(_) = origin { operands[1] } else { offsets }];
-        let (offsets, displacement) = (self.plane(offsets)?, access.displacement);
-        let check = self.check_of(addresses);
-        Some(Lines { window, origin, offsets, displacement, direction, check, last_offset: None })
+        let high = if let Origin::HighHalves(_) = origin { operands[1] } else { Part::ConstantWord(0) };
+        let (addresses, offsets) = ((offsets, Some(high)), self.plane(offsets)?);
+        let (displacement, check) = (access.displacement, self.check_of(addresses));
+        let strides_ahead = if let Prefetch::Ahead(strides) = self.plan.prefetch { strides } else { 1 };
+        Some(Lines {
+            window,
+            origin,
+            offsets,
+            displacement,
+            direction,
+            check,
+            last_offset: None,
+            strides_ahead,
+        })
     }
 
-    fn check_of(&mut self, addresses: [Part; 2]) -> Check {
+    fn check_of(&mut self, addresses: Checked) -> Check {
         if let Some(number) = self.checked.iter().position(|&checked| checked == addresses) {
             return Check::Reuse(number as u8);
         }

@@ -83,8 +83,8 @@ struct Lowering<'a> {
     /// For each result, whether something reads it from memory.
     escapes: Vec<bool>,
     all_lanes_active: bool,
-    /// The halves of the addresses that accesses have checked, by the check's number.
-    checked: Vec<[Part; 2]>,
+    /// The addresses that accesses have checked, by the check's number.
+    checked: Vec<access::Checked>,
 }
 
 impl<'a> Lowering<'a> {

@@ -1,7 +1,7 @@
 //! Steps for matrix products.
 //!
-//! A step first unpacks its operands into *panels*: for 16 lines, a row of `f32`s for each place along
-//! them. A GEMM micro-kernel then computes the result a few rows at a time, held in host registers.
+//! One step unpacks an operand into *panels*: for 16 lines, a row of `f32`s for each place along them.
+//! In another, a GEMM micro-kernel computes the result a few rows at a time, held in host registers.
 
 mod panels;
 mod tiles;
@@ -13,18 +13,30 @@ use std::marker::PhantomData;
 use rj_lane::matrix::{Element, Matrix, Part, Place};
 use rj_lane::ops::float::Float;
 
-use self::panels::{Panels, Row, Source, part};
-use self::tiles::{Dense, Method, Scaled, Sparse, TILE_ROWS, Tile};
+pub use self::panels::{Operand, Panels, rows_of};
+use self::panels::{Row, Source, part, start};
+use self::tiles::{Dense, Method, Rows, Scaled, Sparse, TILE_ROWS, Tile};
 pub use self::transpose::routine as transpose_routine;
 use super::{Context, Detail, Kernel, Operands, Outcome, Step};
 use crate::VectorUnit;
 use crate::frame::{Frame, Output, OutputSpan, SPAN, Slot};
 use crate::simd::{Routine, Simd};
 
-/// A product with every place worked out.
+/// For each [`Part`] that a product has, but C: the first of its rows.
+pub type Link = [Option<usize>; Part::ALL.len()];
+
+/// Products of one kind, each of which adds to the result of the one before.
+pub struct Chain {
+    pub matrix: Matrix,
+    /// None for a product of `f64`s, which stands alone and has its operands among its inputs.
+    pub links: Vec<Link>,
+}
+
+/// A chain with every place worked out.
 pub struct Product {
     matrix: Matrix,
-    /// Of every part but C.
+    links: Vec<[usize; Part::ALL.len()]>,
+    /// Of A and B, if they are read in place.
     panels: Vec<Panels>,
     tiles: Vec<Tile>,
     /// Results that wait in a spare plane until all is read, each with its output.
@@ -33,12 +45,16 @@ pub struct Product {
 
 impl Product {
     /// `spare` gives planes that hold nothing.
-    pub fn new(matrix: &Matrix, operands: &Operands, spare: impl FnOnce(usize) -> Vec<Slot>) -> Self {
+    pub fn new(
+        Chain { matrix, links }: &Chain,
+        operands: &Operands,
+        spare: impl FnOnce(usize) -> Vec<Slot>,
+    ) -> Self {
         let slots = |part| &operands.inputs[matrix.arguments(part)];
-        let mut panels: Vec<Panels> = Vec::new();
-        for part in Part::ALL.into_iter().filter(|&part| part != Part::C && matrix.line_length(part) > 0) {
-            panels.push(Panels::new(matrix, part, slots(part), panels.last().map_or(0, Panels::end)));
-        }
+        let in_place = [Part::A, Part::B].into_iter().filter(|_| links.is_empty());
+        let panels = in_place
+            .map(|part| Panels::new(&Operand { matrix: *matrix, part, first_row: 0 }, slots(part)))
+            .collect();
         let (size, addends) = (matrix.size, slots(Part::C));
         let mut outputs = operands.outputs.to_vec();
         // Results are written as they come, unless one lands on another's addend or keeps inactive lanes.
@@ -62,10 +78,7 @@ impl Product {
                 for row in (0..size).step_by(TILE_ROWS) {
                     let places: [_; TILE_ROWS] =
                         std::array::from_fn(|i| matrix.place(Part::C, block, column, row + i));
-                    let start = |part, line: usize| {
-                        let panels = panels.iter().find(|panels| panels.part == part);
-                        panels.map_or(0, |panels| panels.start(block * size + line))
-                    };
+                    let start = |part, line: usize| start(matrix, part, block * size + line);
                     tiles.push(Tile {
                         a: start(Part::A, row),
                         b: start(Part::B, column),
@@ -79,7 +92,8 @@ impl Product {
                 }
             }
         }
-        Self { matrix: *matrix, panels, tiles, staged }
+        let links = links.iter().map(|link| link.map(Option::unwrap_or_default)).collect();
+        Self { matrix: *matrix, links, panels, tiles, staged }
     }
 
     #[inline(always)]
@@ -105,17 +119,25 @@ pub fn routine(matrix: &Matrix, unit: VectorUnit) -> Routine {
     }
 }
 
-type Rows = [Row; panels::MOST_ROWS];
-
 thread_local! {
-    /// Too large to clear for each step.
-    static ROWS: Cell<Option<Box<Rows>>> = const { Cell::new(None) };
+    /// Unpacked operands. They last no longer than their block, so all of a thread's waves share the rows.
+    static ROWS: Cell<Vec<Row>> = const { Cell::new(Vec::new()) };
 }
 
-#[inline(never)]
-fn take_rows() -> Box<Rows> {
-    ROWS.take()
-        .unwrap_or_else(|| vec![Row::ZERO; panels::MOST_ROWS].try_into().ok().expect("it has that length"))
+pub struct Unpack;
+
+impl Kernel for Unpack {
+    #[inline(always)]
+    fn run<S: Simd>(step: &Step, frame: Frame, _: &mut Context) -> Outcome {
+        let Some(Detail::Panels(panels)) = step.detail.as_deref() else { unreachable!() };
+        let mut rows = ROWS.take();
+        if rows.len() < panels.end() {
+            rows.resize(panels.end(), Row::ZERO);
+        }
+        panels.unpack::<S>(&frame, &mut rows);
+        ROWS.set(rows);
+        Ok(())
+    }
 }
 
 #[inline(always)]
@@ -135,10 +157,7 @@ struct Singles<M, const N: usize>(PhantomData<M>);
 impl<M: Method, const N: usize> Kernel for Singles<M, N> {
     #[inline(always)]
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
-        let (product, mut rows) = (product(step), take_rows());
-        for panels in &product.panels {
-            panels.unpack::<S>(&frame, &mut *rows);
-        }
+        let (product, rows) = (product(step), ROWS.take());
         let matrix = product.matrix;
         // A NaN among the results makes this one too. So can infinities, which costs only time.
         let mut total = [0.0; N];
@@ -150,7 +169,10 @@ impl<M: Method, const N: usize> Kernel for Singles<M, N> {
                     sums[i][j] = f32::from_bits(addends[j]);
                 }
             }
-            let sums = M::accumulate(&matrix, tile, &*rows, sums);
+            for link in &product.links {
+                context.strides.prefetch_one::<S>();
+                sums = M::accumulate(&matrix, tile, Rows { rows: &rows, link }, sums);
+            }
             for j in 0..N {
                 total[j] += (sums[0][j] + sums[1][j]) + (sums[2][j] + sums[3][j]);
             }
@@ -162,7 +184,7 @@ impl<M: Method, const N: usize> Kernel for Singles<M, N> {
                 set(&mut frame, tile.results[i][0], tile.column, bits);
             }
         }
-        ROWS.set(Some(rows));
+        ROWS.set(rows);
         if std::hint::black_box(total).iter().fold(false, |any, sum| any | sum.is_nan()) {
             replace_nans(product, &mut frame);
         }

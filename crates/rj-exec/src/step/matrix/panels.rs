@@ -7,8 +7,6 @@ use crate::simd::Simd;
 
 /// The lines of a panel. Every layout keeps them in neighbouring lanes.
 pub const LINES: usize = SPAN;
-/// Two panels each of A and B, 128 deep, and their scales.
-pub const MOST_ROWS: usize = 4 * (128 + 8);
 
 /// One element of each line of a panel.
 #[derive(Clone, Copy)]
@@ -69,29 +67,38 @@ impl Source {
     }
 }
 
-/// The panels of one operand, which take consecutive rows.
-pub struct Panels {
+/// One operand of a product, whose panels take consecutive rows.
+pub struct Operand {
+    pub matrix: Matrix,
     pub part: Part,
+    pub first_row: usize,
+}
+
+/// Among an operand's rows, the first of the panel that has a line, counted through all blocks.
+pub fn start(matrix: &Matrix, part: Part, line: usize) -> usize {
+    line / LINES * matrix.line_length(part)
+}
+
+pub fn rows_of(matrix: &Matrix, part: Part) -> usize {
+    start(matrix, part, (matrix.blocks * matrix.size).next_multiple_of(LINES))
+}
+
+/// An operand with every place worked out.
+pub struct Panels {
     element: Element,
     first_row: usize,
-    length: usize,
     /// For each row.
     sources: Vec<Source>,
 }
 
 impl Panels {
-    pub fn new(matrix: &Matrix, part: Part, slots: &[Slot], first_row: usize) -> Self {
+    pub fn new(&Operand { matrix, part, first_row }: &Operand, slots: &[Slot]) -> Self {
         let (size, length) = (matrix.size, matrix.line_length(part));
         let panel = |line: usize| {
             (0..length).map(move |at| Source::new(slots, matrix.place(part, line / size, line % size, at)))
         };
         let sources = (0..matrix.blocks * size).step_by(LINES).flat_map(panel).collect();
-        Self { part, element: matrix.element(part), first_row, length, sources }
-    }
-
-    /// The first row of the panel that has a line, counted through all blocks.
-    pub fn start(&self, line: usize) -> usize {
-        self.first_row + line / LINES * self.length
+        Self { element: matrix.element(part), first_row, sources }
     }
 
     pub fn end(&self) -> usize {

@@ -1,6 +1,6 @@
 //! The micro-kernels, which add the product of two panels to a tile of the result.
 
-use rj_lane::matrix::Matrix;
+use rj_lane::matrix::{Matrix, Part};
 
 use super::panels::{Row, Source, part};
 use crate::frame::OutputSpan;
@@ -11,7 +11,7 @@ pub const TILE_ROWS: usize = 4;
 type Sums<const N: usize> = [[f32; N]; TILE_ROWS];
 
 pub struct Tile {
-    /// The first row of each panel.
+    /// The first row of each panel, among those of its operand.
     pub a: usize,
     pub b: usize,
     pub index: usize,
@@ -24,9 +24,24 @@ pub struct Tile {
     pub results: [[OutputSpan; 2]; TILE_ROWS],
 }
 
+/// The unpacked operands of one product.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub rows: &'a [Row],
+    pub link: &'a [usize; Part::ALL.len()],
+}
+
+impl<'a> Rows<'a> {
+    #[inline(always)]
+    fn of(self, part: Part, first: usize, count: usize) -> &'a [Row] {
+        let first = self.link[part as usize] + first;
+        &self.rows[first..first + count]
+    }
+}
+
 /// Does what `Matrix::evaluate` does, in the same order.
 pub trait Method {
-    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: &[Row], sums: Sums<N>) -> Sums<N>;
+    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: Rows, sums: Sums<N>) -> Sums<N>;
 }
 
 #[inline(always)]
@@ -46,8 +61,8 @@ pub struct Dense;
 
 impl Method for Dense {
     #[inline(always)]
-    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: &[Row], sums: Sums<N>) -> Sums<N> {
-        chain(tile, &rows[tile.a..][..matrix.depth], &rows[tile.b..][..matrix.depth], sums)
+    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: Rows, sums: Sums<N>) -> Sums<N> {
+        chain(tile, rows.of(Part::A, tile.a, matrix.depth), rows.of(Part::B, tile.b, matrix.depth), sums)
     }
 }
 
@@ -55,9 +70,13 @@ pub struct Sparse;
 
 impl Method for Sparse {
     #[inline(always)]
-    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: &[Row], mut sums: Sums<N>) -> Sums<N> {
-        let fours = rows[tile.b..][..matrix.depth].as_chunks::<4>().0;
-        let stored = rows[tile.a..][..matrix.depth / 2].iter().zip(&rows[tile.index..]);
+    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: Rows, mut sums: Sums<N>) -> Sums<N> {
+        let fours = rows.of(Part::B, tile.b, matrix.depth).as_chunks::<4>().0;
+        let stored = rows.of(Part::A, tile.a, matrix.depth / 2).iter().zip(rows.of(
+            Part::Index,
+            tile.index,
+            matrix.depth / 2,
+        ));
         for (at, (a, index)) in stored.enumerate() {
             let (a, index) = (part::<_, TILE_ROWS>(&a.0, tile.row), part::<_, TILE_ROWS>(&index.0, tile.row));
             let four = &fours[at / 2];
@@ -77,13 +96,13 @@ pub struct Scaled;
 
 impl Method for Scaled {
     #[inline(always)]
-    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: &[Row], mut sums: Sums<N>) -> Sums<N> {
+    fn accumulate<const N: usize>(matrix: &Matrix, tile: &Tile, rows: Rows, mut sums: Sums<N>) -> Sums<N> {
         let run = matrix.scales.map_or(matrix.depth, |scales| scales.run);
         for at in 0..matrix.depth / run {
-            let (a, b) = (&rows[tile.a + at * run..][..run], &rows[tile.b + at * run..][..run]);
+            let (a, b) = (rows.of(Part::A, tile.a + at * run, run), rows.of(Part::B, tile.b + at * run, run));
             let partial = chain(tile, a, b, [[0.0; N]; TILE_ROWS]);
-            let a = part::<_, TILE_ROWS>(&rows[tile.scales[0] + at].0, tile.row);
-            let b = part::<_, N>(&rows[tile.scales[1] + at].0, tile.column);
+            let a = part::<_, TILE_ROWS>(&rows.of(Part::ScaleA, tile.scales[0] + at, 1)[0].0, tile.row);
+            let b = part::<_, N>(&rows.of(Part::ScaleB, tile.scales[1] + at, 1)[0].0, tile.column);
             for i in 0..TILE_ROWS {
                 for j in 0..N {
                     let factor = f64::from(a[i]) * f64::from(b[j]);

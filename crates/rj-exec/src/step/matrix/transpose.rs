@@ -4,7 +4,7 @@ use rj_lane::ir::Helper;
 use rj_lane::matrix::Transpose;
 
 use crate::VectorUnit;
-use crate::frame::{Frame, STRIP, Strip};
+use crate::frame::{Frame, GROUP, STRIP, Strip};
 use crate::simd::{Routine, Simd};
 use crate::step::{Context, Detail, Kernel, Operands, Outcome, Step};
 
@@ -27,7 +27,7 @@ fn detail(step: &Step) -> (&Transpose, &Operands) {
     (transpose, operands)
 }
 
-/// For elements that do not straddle dwords, in tiles that stay within 16 lanes.
+/// For elements that are one or two bytes.
 struct Tiles<const BITS: usize, const COUNT: usize, const WAYS: usize, const RUN: usize>;
 
 impl<const BITS: usize, const COUNT: usize, const WAYS: usize, const RUN: usize> Kernel
@@ -39,21 +39,28 @@ impl<const BITS: usize, const COUNT: usize, const WAYS: usize, const RUN: usize>
             (Transpose { bits: BITS, count: COUNT, ways: WAYS, run: RUN }, detail(step).1);
         let (per_dword, dwords) = (32 / BITS, BITS * COUNT / 32);
         for strip in 0..context.strips {
-            let mut read = [Strip::ZERO; 4];
-            for dword in 0..dwords {
-                read[dword] = *frame.strip(inputs[dword], strip);
+            let mut rows = [[0; 4]; STRIP];
+            for (group, rows) in rows.as_chunks_mut().0.iter_mut().enumerate() {
+                let mut columns = [[0; GROUP]; 4];
+                for dword in 0..dwords {
+                    columns[dword] = frame.strip(inputs[dword], strip).as_chunks().0[group];
+                }
+                *rows = S::rows(columns);
             }
+            // Hidden, so that elements are widened as they are read from memory.
+            let rows: &[[u8; 16]; STRIP] = zerocopy::transmute_ref!(std::hint::black_box(&rows));
             for dword in 0..dwords {
                 let mut result = Strip::ZERO;
-                for first in [0, 16] {
-                    for part in 0..per_dword {
-                        for lane in 0..16 {
-                            let (source, column) =
-                                (transpose.source(lane / COUNT, dword * per_dword + part), lane % COUNT);
-                            let element =
-                                read[column / per_dword][first + source] >> (column % per_dword * BITS);
-                            result[first + lane] |= (element & ((1 << BITS) - 1)) << (part * BITS);
+                for part in 0..per_dword {
+                    for (group, lanes) in result.as_chunks_mut::<GROUP>().0.iter_mut().enumerate() {
+                        let (mut elements, row_bytes) = ([0; 16], BITS * COUNT / 8);
+                        for piece in 0..GROUP / COUNT {
+                            let source =
+                                transpose.source(group * GROUP / COUNT + piece, dword * per_dword + part);
+                            elements[piece * row_bytes..][..row_bytes]
+                                .copy_from_slice(&rows[source][..row_bytes]);
                         }
+                        *lanes = S::add_elements(*lanes, elements, BITS, part * BITS);
                     }
                 }
                 frame.set_strip(outputs[dword], strip, &result, context.inactive[strip & 1]);

@@ -36,6 +36,14 @@ pub fn routine(access: &Access, uniform: bool, unit: VectorUnit) -> Routine {
     }
 }
 
+/// When a load fetches what it expects to want later.
+#[derive(Clone, Copy)]
+pub enum Prefetch {
+    /// At once, this many strides on.
+    Ahead(u8),
+    DuringProducts,
+}
+
 /// An access and its slots, in arrays of the largest size so that indexing them needs no check.
 pub struct Transfer {
     access: Access,
@@ -47,6 +55,7 @@ pub struct Transfer {
     outputs: [Output; 16],
     /// Whether anything looks at what an atomic finds.
     pub returns: bool,
+    pub prefetch: Prefetch,
 }
 
 impl Transfer {
@@ -65,6 +74,7 @@ impl Transfer {
             data_dwords: data.len(),
             outputs,
             returns: true,
+            prefetch: Prefetch::Ahead(1),
         }
     }
 

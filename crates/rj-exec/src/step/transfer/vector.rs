@@ -1,7 +1,7 @@
 //! Vector loads and stores.
 
 use super::address::{Addresses, Origin, common_value, places};
-use super::{Transfer, fault};
+use super::{Prefetch, Transfer, fault};
 use crate::frame::{Frame, STRIP, Strip};
 use crate::memory::{Places, Scratch, set_bits};
 use crate::simd::Simd;
@@ -57,8 +57,16 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
                         Some(places) => {
                             if let Origin::Global(base) = origin {
                                 let address = (base as u32).wrapping_add(first_offset);
-                                places
-                                    .prefetch::<S>(context.strides.observe(2 * step.key() + strip, address));
+                                let stride = context.strides.observe(2 * step.key() + strip, address);
+                                match transfer.prefetch {
+                                    Prefetch::Ahead(strides) => places.guess(
+                                        stride.map(|stride| stride * isize::from(strides)),
+                                        S::prefetch,
+                                    ),
+                                    Prefetch::DuringProducts => {
+                                        places.guess(stride, |address| context.strides.postpone(address))
+                                    }
+                                }
                             }
                             results.load::<S>(&places);
                             true

@@ -1,8 +1,11 @@
 //! Compiles the commonest memory accesses. Each jumps to `slow`, for a routine to make it, unless one
 //! window holds all of it and its lanes lie as expected.
 
+mod scattered;
+
 use iced_x86::Register::{self, EAX, ECX, EDX, R8, R9, RAX, RCX, RDI, RDX, RSI};
 
+pub use self::scattered::scattered;
 use crate::assembler::{
     Assembler, CONTEXT, Condition, FRAME, Label, Operand, PASSED, at, emit, indexed, low,
 };
@@ -12,8 +15,6 @@ use crate::scalar;
 /// The lanes that must be neighbours in memory, and their bytes.
 const RUN: u32 = 8;
 const RUN_BYTES: u32 = 4 * RUN;
-/// A load is fetched this many of its strides ahead, since one turn of a loop is quicker than memory.
-const STRIDES_AHEAD: u32 = 4;
 
 /// Takes an address in R8. Leaves its offset in the window there, the window's memory in RSI, and in RDI
 /// the last offset at which it holds `bytes`.
@@ -103,7 +104,7 @@ fn guess_ahead(asm: &mut Assembler, layout: &Layout, lines: &Lines, last_offset:
     emit!(asm, Sub_r32_rm32, EDX, at(RCX, last_offset));
     emit!(asm, Mov_rm32_r32, at(RCX, last_offset), EAX);
     emit!(asm, Movsxd_r64_rm32, RDX, EDX);
-    emit!(asm, Lea_r64_m, R9, indexed(RSI, RDX, STRIDES_AHEAD, 0));
+    emit!(asm, Lea_r64_m, R9, indexed(RSI, RDX, lines.strides_ahead.into(), 0));
 }
 
 /// A store that goes the slow way half done is made again from the start, to the same effect.

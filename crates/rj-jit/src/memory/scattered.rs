@@ -1,0 +1,136 @@
+//! Compiles an access to private memory whose lanes may be anywhere in it.
+
+use iced_x86::Code;
+use iced_x86::Register::{self, CL, CX, EAX, ECX, EDX, RAX, RCX, RDI, RDX, RSI};
+
+use super::{RUN, RUN_BYTES, vector};
+use crate::assembler::{
+    Assembler, CONTEXT, Condition, FRAME, HIGHEST_OFFSETS, Label, Operand, at, emit, indexed, stack,
+};
+use crate::input::{Check, Layout, Movement, Scattered};
+
+/// A load takes this much for each lane, whatever it needs.
+const ROW_BYTES: u32 = 16;
+
+fn half(number: u32) -> Register {
+    Register::XMM0 + number
+}
+
+/// A dword of the run of lanes that starts at RDX.
+fn in_run(plane: u32, lane: u32) -> Operand {
+    indexed(FRAME, RDX, 4, plane + 4 * lane)
+}
+
+/// Leaves the highest of a plane's lanes in EAX.
+fn find_highest(asm: &mut Assembler, plane: u32, lanes: u32) {
+    emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(0), at(FRAME, plane));
+    for run in 1..lanes / RUN {
+        emit!(asm, VEX_Vpmaxud_ymm_ymm_ymmm256, vector(0), vector(0), at(FRAME, plane + run * RUN_BYTES));
+    }
+    emit!(asm, VEX_Vextracti128_xmmm128_ymm_imm8, half(1), vector(0), 1);
+    for lanes in [0b1110, 0b01] {
+        emit!(asm, VEX_Vpmaxud_xmm_xmm_xmmm128, half(0), half(0), half(1));
+        emit!(asm, VEX_Vpshufd_xmm_xmmm128_imm8, half(1), half(0), lanes);
+    }
+    emit!(asm, VEX_Vpmaxud_xmm_xmm_xmmm128, half(0), half(0), half(1));
+    emit!(asm, VEX_Vmovd_rm32_xmm, EAX, half(0));
+}
+
+pub fn scattered(asm: &mut Assembler, layout: &Layout, access: &Scattered, lanes: u32, slow: Label) {
+    let highest = |number: u8| stack(HIGHEST_OFFSETS + 4 * u32::from(number));
+    match access.check {
+        None => find_highest(asm, access.offsets, lanes),
+        Some(Check::Make(number)) => {
+            find_highest(asm, access.offsets, lanes);
+            emit!(asm, Mov_rm32_r32, highest(number), EAX);
+        }
+        Some(Check::Reuse(number)) => emit!(asm, Mov_r32_rm32, EAX, highest(number)),
+    }
+    let reach = if matches!(access.movement, Movement::Load(_)) { ROW_BYTES } else { access.bytes };
+    emit!(asm, Add_rm64_imm32, RAX, (u32::from(access.displacement) + reach) as i32);
+    emit!(asm, Cmp_r64_rm64, RAX, at(CONTEXT, access.window + layout.window.len));
+    asm.jump_if(Condition::Above, slow);
+    emit!(asm, Mov_r64_rm64, RSI, at(CONTEXT, access.window + layout.window.host));
+    emit!(asm, Add_rm64_imm32, RSI, i32::from(access.displacement));
+    emit!(asm, Xor_r32_rm32, EDX, EDX);
+    let top = asm.here();
+    match &access.movement {
+        Movement::Load(outputs) => load_run(asm, access, outputs),
+        Movement::Store(data) if access.bytes == ROW_BYTES => store_rows(asm, access.offsets, data),
+        Movement::Store(data) => match access.bytes {
+            1 => each_dword(asm, access.offsets, data, Code::Mov_rm8_r8, CL),
+            2 => each_dword(asm, access.offsets, data, Code::Mov_rm16_r16, CX),
+            _ => each_dword(asm, access.offsets, data, Code::Mov_rm32_r32, ECX),
+        },
+        &Movement::Add(addends) => each_dword(asm, access.offsets, &[addends], Code::Add_rm32_r32, ECX),
+    }
+    emit!(asm, Add_rm32_imm8, EDX, RUN as i32);
+    emit!(asm, Cmp_rm32_imm8, EDX, lanes as i32);
+    asm.jump_if(Condition::Below, top);
+}
+
+/// Transposes registers 0 to 3 half by half, as far as the first `count` of them go, using 4 to 7.
+fn transpose(asm: &mut Assembler, count: u32) {
+    let dwords = [Code::VEX_Vunpcklps_ymm_ymm_ymmm256, Code::VEX_Vunpckhps_ymm_ymm_ymmm256];
+    let pairs = [Code::VEX_Vunpcklpd_ymm_ymm_ymmm256, Code::VEX_Vunpckhpd_ymm_ymm_ymmm256];
+    for step in 0..count.next_multiple_of(2) {
+        let from = 2 * (step % 2);
+        asm.instruction(dwords[step as usize / 2], &[4 + step, from, from + 1].map(|it| vector(it).into()));
+    }
+    for result in 0..count {
+        let from = 4 + result / 2 * 2;
+        asm.instruction(pairs[result as usize % 2], &[result, from, from + 1].map(|it| vector(it).into()));
+    }
+}
+
+fn load_run(asm: &mut Assembler, access: &Scattered, outputs: &[u32]) {
+    for lane in 0..RUN / 2 {
+        emit!(asm, Mov_r32_rm32, EAX, in_run(access.offsets, lane));
+        emit!(asm, Mov_r32_rm32, ECX, in_run(access.offsets, lane + RUN / 2));
+        emit!(asm, VEX_Vmovups_xmm_xmmm128, half(lane), indexed(RSI, RAX, 1, 0));
+        emit!(
+            asm,
+            VEX_Vinsertf128_ymm_ymm_xmmm128_imm8,
+            vector(lane),
+            vector(lane),
+            indexed(RSI, RCX, 1, 0),
+            1
+        );
+    }
+    transpose(asm, outputs.len() as u32);
+    if access.bytes < 4 {
+        let low_bytes = asm.constant([(1 << (8 * access.bytes)) - 1; 4]);
+        emit!(asm, VEX_Vpand_ymm_ymm_ymmm256, vector(0), vector(0), low_bytes);
+    }
+    for (dword, &output) in (0..).zip(outputs) {
+        emit!(asm, VEX_Vmovups_ymmm256_ymm, in_run(output, 0), vector(dword));
+    }
+}
+
+/// Lanes go in order, so that the highest wins.
+fn store_rows(asm: &mut Assembler, offsets: u32, data: &[u32]) {
+    for (dword, &plane) in (0..).zip(data) {
+        emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(dword), in_run(plane, 0));
+    }
+    transpose(asm, 4);
+    for lane in 0..RUN {
+        emit!(asm, Mov_r32_rm32, EAX, in_run(offsets, lane));
+        match lane.checked_sub(RUN / 2) {
+            None => emit!(asm, VEX_Vmovups_xmmm128_xmm, indexed(RSI, RAX, 1, 0), half(lane)),
+            Some(row) => {
+                emit!(asm, VEX_Vextractf128_xmmm128_ymm_imm8, indexed(RSI, RAX, 1, 0), vector(row), 1)
+            }
+        }
+    }
+}
+
+/// Applies `code` to each dword's place and to `part` of ECX, which holds its data.
+fn each_dword(asm: &mut Assembler, offsets: u32, data: &[u32], code: Code, part: Register) {
+    for lane in 0..RUN {
+        emit!(asm, Mov_r32_rm32, Register::EDI, in_run(offsets, lane));
+        for (dword, &plane) in (0..).zip(data) {
+            emit!(asm, Mov_r32_rm32, ECX, in_run(plane, lane));
+            asm.instruction(code, &[indexed(RSI, RDI, 1, 4 * dword), part.into()]);
+        }
+    }
+}

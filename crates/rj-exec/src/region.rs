@@ -69,6 +69,11 @@ pub trait AddressSpace: Send + Sync {
         false
     }
 
+    /// Whether a driver is present, and knows of no code object that holds this address.
+    fn is_outside_code_objects(&self, _address: u64) -> bool {
+        false
+    }
+
     /// The global wave sync unit that the driver has given to this address space.
     fn gws(&self) -> Option<&crate::Gws> {
         None

@@ -78,7 +78,7 @@ pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
 }
 
 fn broken_rule(graph: &mut Graph, moved: Range<usize>) -> Option<&'static str> {
-    let rules = RuleSet::of(graph.instructions[0].op.instruction.target());
+    let rules = RuleSet::of(graph.instructions[0].op.instruction.target()).within_functions();
     graph.instructions[moved.clone()].rotate_left(1);
     let hazards = hazards::check(graph, rules);
     graph.instructions[moved.clone()].rotate_right(1);

@@ -11,6 +11,7 @@ use super::profile::Class;
 use super::rdna;
 use super::remedy::Remedy;
 use super::rule::{Clock, Pair, Rule, RuleSet, numbered};
+use crate::effects::Flow;
 use crate::{Effects, Op};
 
 /// A cheap handle on an instruction's effects.
@@ -170,6 +171,9 @@ impl<E: HasEffects> History<E> {
                 && !rule.ended_by.intersects(class)
                 && !is_replaced
         });
+        if !self.rules.crosses_calls && matches!(effects.flow, Flow::Call(_) | Flow::Indirect) {
+            return self.open.retain(|open| numbered(open.rule).needs_mark);
+        }
         self.marked = rdna::mark(self.marked, effects);
         let writes_marked =
             || effects.profile.spans.iter().any(|span| span.is_write && span.sgprs() & self.marked != 0);

@@ -197,12 +197,15 @@ pub fn rule_names() -> Vec<&'static str> {
 pub const CLAUSE_RULE: &str = "memory-clause";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct RuleSet(u64);
+pub struct RuleSet {
+    numbers: u64,
+    pub(super) crosses_calls: bool,
+}
 
 impl RuleSet {
     /// All the rules of a target.
     pub fn of(target: Target) -> Self {
-        Self::such_that(|rule| rule.families.contains(Family::of(target)))
+        Self { numbers: numbers(|rule| rule.families.contains(Family::of(target))), crosses_calls: true }
     }
 
     /// Those that are left when XNACK is off, so that no access is replayed.
@@ -211,22 +214,27 @@ impl RuleSet {
     }
 
     pub fn without(self, name: &str) -> Self {
-        Self(self.0 & Self::such_that(|rule| rule.name != name).0)
+        Self { numbers: self.numbers & numbers(|rule| rule.name != name), ..self }
     }
 
-    fn such_that(test: impl Fn(&Rule) -> bool) -> Self {
-        Self(RULES.iter().enumerate().map(|(number, rule)| u64::from(test(rule)) << number).sum())
+    /// As LLVM has it: a call or a return ends every hazard but those of rewritten SGPRs.
+    pub fn within_functions(self) -> Self {
+        Self { crosses_calls: false, ..self }
     }
 
     /// Each rule with its number.
     pub(super) fn iter(self) -> impl Iterator<Item = (u8, &'static Rule)> {
-        let (mut left, rules) = (self.0, &**RULES);
+        let (mut left, rules) = (self.numbers, &**RULES);
         std::iter::from_fn(move || {
             let number = left.trailing_zeros() as u8;
             left &= left.checked_sub(1)?;
             Some((number, rules[usize::from(number)]))
         })
     }
+}
+
+fn numbers(test: impl Fn(&Rule) -> bool) -> u64 {
+    RULES.iter().enumerate().map(|(number, rule)| u64::from(test(rule)) << number).sum()
 }
 
 pub fn numbered(number: u8) -> &'static Rule {

@@ -65,6 +65,8 @@ pub struct Counts {
     counts: [Option<Count>; 2],
     /// Results reach registers in the order of issue among operations that agree in this.
     result_order: Option<Queue>,
+    /// A counter that it raises, but that need not be waited for.
+    pub(super) idle: Option<Counter>,
 }
 
 impl Counts {
@@ -87,8 +89,19 @@ impl Counts {
         self.result_order.is_some() && self.result_order == earlier.result_order
     }
 
+    /// Those of a flat access whose lanes all turn out to reach LDS, or all something else.
+    pub fn on_one_path(mut self, reaches_lds: bool) -> Self {
+        if let [Some(memory), Some(lds)] = &mut self.counts {
+            let (taken, queue, other) =
+                if reaches_lds { (lds, Queue::Lds, memory) } else { (memory, Queue::Loads, lds) };
+            taken.queue.get_or_insert(queue);
+            self.idle = Some(other.counter);
+        }
+        self
+    }
+
     fn only(count: Count, result_order: Option<Queue>) -> Self {
-        Self { counts: [Some(count), None], result_order }
+        Self { counts: [Some(count), None], result_order, idle: None }
     }
 
     pub(crate) fn of(instruction: &Instruction, memory: &[MemoryUse], has_result: bool) -> Self {
@@ -146,6 +159,6 @@ impl Counts {
         // On gfx9 a flat access lowers at once the counter of the path that it does not take.
         let count =
             |queue: Queue| Count { queue: (generation > Generation::Gfx9).then_some(queue), ..queue.into() };
-        Self { counts: [Some(count(queue)), Some(count(Lds))], result_order: None }
+        Self { counts: [Some(count(queue)), Some(count(Lds))], result_order: None, idle: None }
     }
 }

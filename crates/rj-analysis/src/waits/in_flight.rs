@@ -92,7 +92,7 @@ impl<T> InFlight<T> {
     pub fn issue(&mut self, counts: Counts, operation: T, mut finished: impl FnMut(T)) {
         let (mut owed, mut may_be_full) = ([None; 2], false);
         for (index, count) in counts.iter().enumerate() {
-            owed[index] = Some(self.totals.add(count));
+            owed[index] = Some(self.totals.add(count)).filter(|_| counts.idle != Some(count.counter));
             may_be_full |= self.entries.len() >= self.limits[count.counter as usize].into();
         }
         if may_be_full {

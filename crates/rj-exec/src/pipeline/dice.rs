@@ -23,7 +23,7 @@ impl Dice {
             .into_iter()
             .fold(seed, |seed, id| fastrand::Rng::with_seed(seed).u64(..) ^ u64::from(id));
         let mut rng = fastrand::Rng::with_seed(mixed);
-        Self { stall: 64 << (2 * rng.u8(..4)), rng }
+        Self { stall: 64 << (2 * rng.u8(..5)), rng }
     }
 
     /// When a wave starts.

@@ -1,7 +1,7 @@
 //! Strict mode: checks each stretch, just before it runs, for what hardware would not forgive.
 
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rj_analysis::effects::{LaneSet, RegisterUse};
 use rj_analysis::hazards::{self, History, RuleSet};
@@ -19,6 +19,9 @@ use crate::frame::Registers;
 use crate::step::Context;
 use crate::wave::{WaveFault, fault};
 use crate::{AddressSpace, FaultKind, Violation};
+
+/// The size of the `amd_kernel_code_t` that comes before each of the runtime's own kernels.
+const LEGACY_HEADER_BYTES: i64 = 256;
 
 /// Strict mode, less the checks that are named.
 #[derive(Clone, Debug, Default)]
@@ -109,7 +112,11 @@ impl Demands {
 /// The hazard histories that a kernel's waves have had, by number. A history depends only on the path
 /// taken, so a wave that follows a known path only looks numbers up.
 #[derive(Default)]
-pub struct HazardStates(Mutex<Numbered>);
+pub struct HazardStates {
+    numbered: Mutex<Numbered>,
+    /// The runtime's own copy kernels keep fewer wait states than LLVM does, and nobody can change them.
+    is_exempt: OnceLock<bool>,
+}
 
 #[derive(Default)]
 struct Numbered {
@@ -133,7 +140,7 @@ pub struct Transitions([AtomicU64; 8]);
 
 impl HazardStates {
     fn lock(&self) -> std::sync::MutexGuard<'_, Numbered> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.numbered.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     #[inline]
@@ -177,8 +184,15 @@ pub struct Checks {
 impl Checks {
     pub fn new(strict: &Strict, entry: &Entry, kernel: &KernelCode, space: &dyn AddressSpace) -> Self {
         let target = entry.environment.target;
-        let history = strict.checks(Strict::HAZARDS).then(|| {
-            let rules = strict.except.iter().fold(RuleSet::of(target), |rules, name| rules.without(name));
+        let is_exempt = *kernel.hazard_states.is_exempt.get_or_init(|| {
+            entry.descriptor.entry_offset() == LEGACY_HEADER_BYTES
+                && space.is_outside_code_objects(entry.address)
+        });
+        let history = (strict.checks(Strict::HAZARDS) && !is_exempt).then(|| {
+            let rules = strict
+                .except
+                .iter()
+                .fold(RuleSet::of(target).within_functions(), |rules, name| rules.without(name));
             let rules = if space.has_xnack() { rules } else { rules.without_xnack() };
             kernel.hazard_states.lock().number(History::new(rules))
         });
@@ -220,7 +234,7 @@ impl Inspector {
     pub fn inspect(
         &mut self,
         stretch: &Stretch,
-        registers: &Registers,
+        registers: &mut Registers,
         context: &Context,
         kernel: &KernelCode,
     ) -> Result<(), WaveFault> {
@@ -236,7 +250,7 @@ impl Inspector {
         self.history = self.history.map(|before| kernel.hazard_states.after(stretch, before)).transpose()?;
         if let Some(access) = stretch.access.as_ref().filter(|_| self.checks.waits) {
             let unfinished = (!access.results.is_empty()).then(|| (access.clone(), context.exec()));
-            self.in_flight.issue(access.effects.counts, unfinished, drop);
+            self.in_flight.issue(access.counts(registers, context), unfinished, drop);
             self.unwritten.add(&access.results);
         }
         Ok(())

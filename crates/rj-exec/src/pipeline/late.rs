@@ -168,7 +168,7 @@ impl Late {
         due = queues().chain(after).fold(due, |due, queue| due.max(self.tails[queue] + SPACING));
         queues().for_each(|queue| self.tails[queue] = due);
         let mut ready = 0;
-        self.in_flight.issue(access.effects.counts, due, |due| ready = ready.max(due));
+        self.in_flight.issue(access.counts(registers, context), due, |due| ready = ready.max(due));
 
         if access.deferred.is_none() && access.landings.is_empty() {
             return program.run(registers, context).map(|()| ready);

@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use rj_analysis::effects::{Flow, LaneSet, MemoryKind, MemorySpace, RegisterUse, Scope};
-use rj_analysis::waits::{Counter, Queue, Wait};
+use rj_analysis::waits::{Counter, Counts, Queue, Wait};
 use rj_analysis::{Effects, RegisterList};
 use rj_isa::{Field, Format, Location, Role};
 use rj_lane::ir::{Block, Helper, Op, Register, Scalar};
-use rj_lane::{Environment, Mode};
+use rj_lane::{Environment, LDS_APERTURE, Mode};
 use smallvec::SmallVec;
 
 use super::Time;
 use super::dice::Path;
 use super::inspector::{Demands, Transitions};
 use crate::VectorUnit;
+use crate::frame::Registers;
 use crate::lower::lower;
 use crate::program::Program;
+use crate::step::Context;
 
 /// Results land between stretches, so these must not be long.
 const MAX_INSTRUCTIONS: usize = 64;
@@ -148,6 +150,8 @@ pub struct Access {
     pub follows: Option<Queue>,
     /// It reads what others write, as a loop that waits for them must.
     pub polls: bool,
+    /// For a flat access, the register with the high half of the address.
+    aperture: Option<Register>,
 }
 
 /// A register that an access writes.
@@ -182,6 +186,10 @@ impl Access {
             .iter()
             .map(|read| if is_allocated(read.register) { read.register } else { Register::Vector(0) });
         let is_exec = |register| [Scalar::EXEC_LO, Scalar::EXEC_HI].map(Register::from).contains(&register);
+        let last_of = |role| {
+            effects.reads.iter().filter(|read| read.role == Some(role)).map(|read| read.register).max()
+        };
+        let aperture = last_of(Role::Base).or(last_of(Role::Address));
         let landing = |write: &RegisterUse| Landing {
             register: write.register,
             bits: u32::from_le_bytes(std::array::from_fn(|byte| 0xff * (write.bytes >> byte & 1))),
@@ -203,6 +211,25 @@ impl Access {
                 false => writes_global.then_some(Queue::Loads),
             },
             polls: is_coherent && !effects.writes.is_empty(),
+            aperture: aperture.filter(|&register| touches(MemorySpace::Flat) && is_allocated(register)),
+        }
+    }
+
+    /// A flat access needs the wait of just the paths that its lanes take.
+    #[inline]
+    pub fn counts(&self, registers: &mut Registers, context: &Context) -> Counts {
+        let Some(aperture) = self.aperture else { return self.effects.counts };
+        let is_lds = |high: u32| u64::from(high) == LDS_APERTURE >> 32;
+        let in_lds = match aperture {
+            Register::Scalar(scalar) => u64::from(is_lds(registers.scalar(scalar))).wrapping_neg(),
+            Register::Vector(index) => {
+                let highs = registers.plane(index, &context.environment).iter().flat_map(|strip| strip.0);
+                highs.enumerate().fold(0, |lanes, (lane, high)| lanes | u64::from(is_lds(high)) << lane)
+            }
+        } & context.exec();
+        match in_lds == 0 || in_lds == context.exec() {
+            true => self.effects.counts.on_one_path(in_lds != 0),
+            false => self.effects.counts,
         }
     }
 }

@@ -40,7 +40,7 @@ fn a_result_lands_at_its_wait_or_after_its_latency() {
         s_waitcnt vmcnt(1)
         v_mov_b32 v4, v1
         v_mov_b32 v5, v2
-        .rept 4
+        .rept 8
         s_sleep 127
         .endr
         v_mov_b32 v6, v2
@@ -50,6 +50,17 @@ fn a_result_lands_at_its_wait_or_after_its_latency() {
     let outcomes = outcomes(Target::Gfx950, [1, 1], text);
     assert!(values(&outcomes, 0).contains(&1));
     assert_eq!([1, 2, 3].map(|dword| values(&outcomes, dword)), [[116], [2], [117]]);
+}
+
+#[test]
+fn a_flat_load_from_global_memory_lands_at_the_wait_for_that() {
+    let text = "
+        v_mov_b64 v[0:1], s[0:1]
+        flat_load_dword v2, v[0:1] offset:4
+        s_waitcnt vmcnt(0)
+        flat_store_dword v[0:1], v2
+        s_endpgm";
+    assert_eq!(values(&outcomes(Target::Gfx950, [1, 1], text), 0), [101]);
 }
 
 #[test]

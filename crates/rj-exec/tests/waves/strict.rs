@@ -72,6 +72,27 @@ fn only_the_lanes_and_bytes_of_a_load_need_its_wait() {
 }
 
 #[test]
+fn a_flat_load_needs_the_wait_of_the_paths_that_it_takes() {
+    let after = |lds_lanes, wait| {
+        let address = "s_mov_b64 s[4:5], src_shared_base; v_mov_b32 v2, s0; v_mov_b32 v3, s1";
+        let to_lds =
+            format!("s_mov_b64 exec, {lds_lanes}; v_mov_b32 v2, 0; v_mov_b32 v3, s5; s_mov_b64 exec, -1");
+        verdict(
+            Gfx942,
+            &format!(
+                "{address}; {to_lds}; flat_load_dword v1, v[2:3]; s_waitcnt {wait}(0); v_mov_b32 v0, v1"
+            ),
+        )
+    };
+    assert_eq!([after(0, "vmcnt"), after(-1, "lgkmcnt")], ["passes"; 2]);
+    for (lds_lanes, wait, missing) in
+        [(0, "lgkmcnt", "vm"), (-1, "vmcnt", "lgkm"), (1, "vmcnt", "lgkm"), (1, "lgkmcnt", "vm")]
+    {
+        assert!(after(lds_lanes, wait).starts_with(&format!("missing `s_waitcnt {missing}cnt(0)`")));
+    }
+}
+
+#[test]
 fn a_hazard_is_found_on_the_path_that_the_wave_takes() {
     let looped = |passes| {
         format!(

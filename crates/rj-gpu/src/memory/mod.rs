@@ -11,6 +11,7 @@ use std::ptr::with_exposed_provenance_mut;
 use std::sync::{Arc, Mutex};
 
 use rangemap::RangeMap;
+use rj_code::CodeObject;
 use rj_exec::{AddressSpace, CodeCache, Gws, Permissions, Region};
 
 pub use access::BadAccess;
@@ -18,6 +19,7 @@ pub use buffer::Buffer;
 pub use host::host_has;
 
 use crate::Driver;
+use crate::LoadedCode;
 use crate::gate::{Gate, lock};
 
 pub const PAGE: u64 = 4096;
@@ -304,6 +306,13 @@ impl Table {
 impl AddressSpace for Memory {
     fn region(&self, address: u64) -> Option<Region> {
         self.translate(address, |host| self.checked_area(host))
+    }
+
+    fn is_outside_code_objects(&self, address: u64) -> bool {
+        let holds = |code: LoadedCode| {
+            CodeObject::parse(&code.elf).is_ok_and(|object| object.section_at(address - code.base).is_some())
+        };
+        self.driver.as_ref().is_some_and(|driver| !driver.code_at(address).is_some_and(holds))
     }
 
     fn has_xnack(&self) -> bool {

@@ -212,7 +212,7 @@ impl Sweep {
         let mut found: Vec<_> =
             missing.map(|(index, missing)| (index, missing.earlier.0, missing.to_string())).collect();
         if self.options.hazards {
-            let rules = RuleSet::of(target);
+            let rules = RuleSet::of(target).within_functions();
             let rules = if object.target_id.xnack == Some(false) { rules.without_xnack() } else { rules };
             let hazards = hazards::check(&unit.graph, rules).into_iter();
             found.extend(hazards.map(|(index, hazard)| (index, hazard.earlier.0, hazard.to_string())));

@@ -70,16 +70,18 @@ bitflags::bitflags! {
         const LONG_IMAGE = 1 << 46;
 
         const WAITS = 1 << 47;
-        const DRAINS_ALL = 1 << 48;
-        const DRAINS_SCALAR_LOADS = 1 << 49;
-        const DRAINS_LOADS = 1 << 50;
-        const DRAINS_STORES = 1 << 51;
+        /// After it, earlier accesses are taken not to be replayed.
+        const ENDS_REPLAY = 1 << 48;
+        const DRAINS_ALL = 1 << 49;
+        const DRAINS_SCALAR_LOADS = 1 << 50;
+        const DRAINS_LOADS = 1 << 51;
+        const DRAINS_STORES = 1 << 52;
         /// These five wait for one of the dependency counters to be zero.
-        const VA_VDST = 1 << 52;
-        const VA_SDST = 1 << 53;
-        const VA_VCC = 1 << 54;
-        const VM_VSRC = 1 << 55;
-        const SA_SDST = 1 << 56;
+        const VA_VDST = 1 << 53;
+        const VA_SDST = 1 << 54;
+        const VA_VCC = 1 << 55;
+        const VM_VSRC = 1 << 56;
+        const SA_SDST = 1 << 57;
 
         const VMEM = Self::BUFFER.bits() | Self::GLOBAL.bits() | Self::FLAT.bits();
         const MEMORY = Self::VMEM.bits() | Self::DS.bits();
@@ -242,6 +244,11 @@ fn scalar_class(effects: &Effects, spans: &[Span]) -> Class {
     let waits = name.starts_with("s_wait");
     let is_dependency_wait = matches!(name, "s_wait_alu" | "s_waitcnt_depctr");
     let steers = instruction.format() == Format::Sopp || waits || matches!(name, "s_setvskip" | "s_version");
+    let is_awaited = |counter| effects.wait.get(counter).is_some();
+    let ends_replay =
+        ["s_wait_xcnt", "s_barrier", "s_sendmsg", "s_set_vgpr_msb", "s_getreg", "s_setreg", "s_trap"]
+            .iter()
+            .any(|start| name.starts_with(start));
     let uses_m0 = ["s_movrel", "s_sendmsg", "s_ttracedata"].iter().any(|start| name.starts_with(start));
     classes(DEPENDENCY_COUNTERS.map(|(class, bits)| (class, is_dependency_wait && immediate & bits == 0)))
         | classes([
@@ -262,6 +269,13 @@ fn scalar_class(effects: &Effects, spans: &[Span]) -> Class {
             (Class::DENORM_MODE, name == "s_denorm_mode"),
             (Class::BRANCH, matches!(effects.flow, Flow::Jump(_) | Flow::Branch(_))),
             (Class::WAITS, waits),
+            (
+                Class::ENDS_REPLAY,
+                ends_replay
+                    || effects.flow != Flow::Next
+                    || is_awaited(Counter::Load)
+                    || is_awaited(Counter::Km),
+            ),
             (Class::DRAINS_ALL, name == "s_waitcnt" && immediate == 0),
             (Class::DRAINS_SCALAR_LOADS, effects.wait.get(Counter::Ds) == Some(0)),
             (Class::DRAINS_LOADS, effects.wait.get(Counter::Load) == Some(0)),

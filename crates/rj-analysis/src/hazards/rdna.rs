@@ -4,7 +4,7 @@ use rj_isa::{Field, Format, Generation, Location, WaveSize};
 
 use super::profile::{Class, Span, scratch_base_read};
 use super::remedy::Remedy;
-use super::rule::{Clock, Family, Need, Pair, Rule, any, either, is_read, is_write};
+use super::rule::{Clock, Family, Need, Pair, REPLAY_RULE, Rule, any, either, is_read, is_write};
 use crate::Effects;
 
 const ALU: Class = either!(Class: SALU | VALU);
@@ -54,6 +54,10 @@ pub const RULES: &[Rule] = &[
         let overwrites = || p.shares(1, is_read, |s| s.is_write && s.is_vector());
         p.reads_result(1, any).or_else(overwrites).filter(|_| !p.second_is(Class::TRANSCENDENTAL))
     }).counting(Clock::Only(Class::VALU), Remedy::VectorNops),
+    Rule::new(REPLAY_RULE, Family::CDNA5, [Class::VMEM, ALU.union(Class::DS)], 1, |p| p.shares(1, is_read, is_write))
+        .until(either!(Class: ENDS_REPLAY | SMEM), Remedy::WaitForTranslation),
+    Rule::new(REPLAY_RULE, Family::CDNA5, [Class::SMEM, ALU], 1, |p| p.shares(1, is_read, is_write))
+        .until(Class::ENDS_REPLAY.union(Class::VMEM), Remedy::WaitForTranslation),
     Rule::new("scratch-base", Family::CDNA5, [WRITES_SCALAR, Class::READS_SCRATCH_BASE], 10, aliases_scratch_base)
         .counting(Clock::Only(either!(Class: SALU_COMPUTES | VALU_WRITES_SCALAR)), Remedy::Dependency(either!(Class: SA_SDST | VA_SDST)))
         .ended_by(Class::SA_SDST),

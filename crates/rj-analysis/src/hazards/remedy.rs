@@ -15,6 +15,7 @@ pub enum Remedy {
     /// The hardware discards `v_nop`, so it takes a move.
     VectorMove,
     WaitForStores,
+    WaitForTranslation,
 }
 
 /// What one `s_nop` can give on every target.
@@ -57,6 +58,7 @@ impl Remedy {
                     source.filter(|source| matches!(source, Location::Vgpr(_))).unwrap_or(Location::Vgpr(0));
                 vec![named("v_mov_b32").operand(Role::Dst, register).operand(Role::Src0, register)]
             }
+            Self::WaitForTranslation => vec![named("s_wait_xcnt").field(Field::Simm16, 0)],
             Self::WaitForStores => return Wait::default().and(Counter::Store, 0).instructions(target, wave),
         };
         builders

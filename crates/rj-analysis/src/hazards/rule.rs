@@ -194,7 +194,9 @@ pub fn rule_names() -> Vec<&'static str> {
     names
 }
 
+/// These two matter only where an access can be replayed.
 pub const CLAUSE_RULE: &str = "memory-clause";
+pub const REPLAY_RULE: &str = "replayed-operand";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct RuleSet {
@@ -210,7 +212,7 @@ impl RuleSet {
 
     /// Those that are left when XNACK is off, so that no access is replayed.
     pub fn without_xnack(self) -> Self {
-        self.without(CLAUSE_RULE)
+        self.without(CLAUSE_RULE).without(REPLAY_RULE)
     }
 
     pub fn without(self, name: &str) -> Self {

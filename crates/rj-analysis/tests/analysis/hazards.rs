@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use rj_analysis::Effects;
 use rj_analysis::hazards::{History, RuleSet, rule_names};
+use rj_isa::{Instruction, Target, WaveSize};
 use rj_lane::Mode;
 
-use crate::{effects_of, environment, sections};
+use crate::{assemble, effects_of, environment, sections};
 
 /// The rule and the cure for each hazard of a sequence, which is cured as it goes.
 fn cure(code: &[Effects]) -> Vec<(&'static str, String)> {
@@ -46,7 +47,26 @@ fn every_rule_asks_for_the_listed_cure() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
-    // That one needs a wave64.
+    // The next test has that one.
     rules.insert("lane-mask-rewritten");
     assert_eq!(Vec::from_iter(rules), rule_names());
+}
+
+#[test]
+fn only_a_wave64_keeps_a_stale_lane_mask() {
+    let code = assemble(
+        Target::Gfx1100,
+        ["v_cndmask_b32 v0, v1, v2, vcc_lo", "s_mov_b32 vcc_lo, 0", "s_mov_b32 s0, vcc_lo"],
+    );
+    let cures = |wave| {
+        let decode = |each: &Instruction| rj_isa::decode(each.target(), wave, &each.to_bytes()).unwrap();
+        cure(&Vec::from_iter(
+            code.iter().map(|each| Effects::of(&environment(each.target()), Mode(0), &decode(each))),
+        ))
+    };
+    assert_eq!(cures(WaveSize::Wave32), []);
+    assert_eq!(
+        cures(WaveSize::Wave64),
+        [("lane-mask-rewritten", "s_waitcnt_depctr depctr_sa_sdst(0)".into())]
+    );
 }

@@ -58,7 +58,12 @@ fn target_and_executable(command: &Command) -> (&str, &OsStr) {
 
 fn check_passes(command: Command, program: &str) {
     let variant = root().join(format!("corpus/races/{program}.hip")).exists().then_some("clean");
-    crate::expect_ok(with(&["--strict", "--seed=1"], &command).args(variant));
+    let mut command = with(&["--strict", "--seed=1"], &command);
+    crate::expect_ok(command.args(variant));
+    if program == "copies" {
+        // The runtime's hand-written kernels then make them.
+        crate::expect_ok(command.env("HSA_ENABLE_SDMA", "0"));
+    }
 }
 
 /// No path through the corpus lacks a wait or a wait state, except in the two kernels that are meant to.

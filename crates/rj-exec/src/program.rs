@@ -3,7 +3,8 @@
 use rj_lane::ir::Exit;
 
 use crate::frame::{Extent, Registers, Slot};
-use crate::step::{Context, Step, StepFault};
+use crate::step::transfer::Transfer;
+use crate::step::{Context, Detail, Step, StepFault};
 
 pub struct Program {
     pub steps: Box<[Step]>,
@@ -36,6 +37,14 @@ impl Program {
     #[inline(always)]
     pub fn exit_value(&self, registers: &mut Registers) -> u64 {
         registers.frame(&self.extent).pair(self.exit_value[0], self.exit_value[1])
+    }
+
+    /// Its memory accesses, in order.
+    pub fn transfers(&self) -> Vec<&Transfer> {
+        let details = self.steps.iter().filter_map(|step| step.detail.as_deref());
+        details
+            .filter_map(|detail| if let Detail::Memory(transfer) = detail { Some(transfer) } else { None })
+            .collect()
     }
 
     #[cold]

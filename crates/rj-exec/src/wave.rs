@@ -165,6 +165,10 @@ pub fn run(
         if let Some(reason) = leave_block(program, thread, context)? {
             break reason;
         }
+        // The last to arrive could go on, but waves that prefetch for each other must keep their order.
+        if context.strides.multiplies && matches!(program.exit, Exit::Pause { pause: Pause::Barrier, .. }) {
+            break Yield::AtBarrier;
+        }
         if context.polling.repeats >= Polling::PATIENCE || left <= 0 {
             context.polling.repeats = 0;
             break if left <= 0 { Yield::OutOfTime } else { Yield::Spinning };

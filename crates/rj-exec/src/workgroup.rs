@@ -54,6 +54,7 @@ impl Workgroup {
         for (index, wave) in self.waves[..count].iter_mut().enumerate() {
             (wave.pc, wave.polling) = (entry.address, Polling::default());
             wave.calls.clear();
+            wave.strides.multiplies = false;
             entry.initialise(&mut wave.registers, id, &items, index, inputs);
             wave.scratch.reset(entry.scratch_bytes, entry.environment.wave.lanes() as u32);
         }
@@ -138,6 +139,14 @@ impl Workgroup {
         (Thread { pc, registers, calls }, context)
     }
 
+    #[inline(never)]
+    fn hand_over_prefetches(&mut self, index: usize) {
+        let previous = index.checked_sub(1).unwrap_or(self.barrier.members().ilog2() as usize);
+        if let Ok([own, previous]) = self.waves.get_disjoint_mut([index, previous]) {
+            own.strides.hand_over(&mut previous.strides);
+        }
+    }
+
     pub fn run(
         &mut self,
         code: &mut Code,
@@ -173,6 +182,7 @@ impl Workgroup {
             self.round &= !(1 << index);
             let (mut thread, mut context) = self.enter(index, environment, buffers, global);
             match wave::run(&mut thread, code, &mut context, fuel) {
+                Ok(Yield::AtBarrier) if context.strides.multiplies => self.hand_over_prefetches(index),
                 Ok(Yield::AtBarrier) => {}
                 Ok(Yield::Ended) => {
                     self.barrier.leave(index);

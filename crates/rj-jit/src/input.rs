@@ -108,6 +108,7 @@ pub enum Access {
     /// The second is tried if the first fails.
     Lines(Lines, Option<Scattered>),
     Scattered(Scattered),
+    Lone(Lone),
 }
 
 /// The offset of the one window that an access tries.
@@ -137,11 +138,25 @@ pub struct Lines {
     pub offsets: u32,
     pub displacement: i32,
     pub direction: Direction,
+    /// How many lanes in a row must be neighbours: 8, 16 or 32.
+    pub run: u32,
     pub check: Check,
     /// In the wave's record: a `u32` for the access's last offset, if it is worth fetching ahead.
     pub last_offset: Option<u32>,
     /// 1, 2, 4 or 8.
     pub strides_ahead: u8,
+}
+
+/// An access in the active lanes, which is compiled for there being just one. Its block's are not all active.
+pub struct Lone {
+    pub window: Window,
+    pub origin: Origin,
+    pub offsets: u32,
+    pub displacement: i32,
+    pub bytes: u32,
+    pub stores: bool,
+    /// For each dword: its data, or its output.
+    pub planes: Vec<u32>,
 }
 
 /// An access in every lane, to a window in the context.

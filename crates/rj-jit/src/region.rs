@@ -152,6 +152,7 @@ impl<'a> Compiler<'a> {
         let mut scattered = None;
         match access {
             Access::UniformLoad(load) => memory::uniform_load(&mut self.asm, layout, load, start),
+            Access::Lone(access) => memory::lone(&mut self.asm, layout, access, start),
             Access::Scattered(access) => memory::scattered(&mut self.asm, layout, access, *lanes, start),
             Access::Lines(lines, otherwise) => {
                 memory::lines(&mut self.asm, layout, lines, *lanes, start);

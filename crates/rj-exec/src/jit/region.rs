@@ -62,7 +62,7 @@ impl Compiled {
             let polls =
                 block.nodes.iter().any(|node| matches!(node.op, Op::Memory(access) if access.coherent));
             let Lowered { support, tasks, exit_value } =
-                compiled::lower(&block, key.1.all_lanes_active, environment, code.options.unit);
+                compiled::lower(&block, &translation, environment, code.options.unit);
             let link = |key| match indices.get(&key) {
                 Some(&index) => Link::Block(index),
                 None => Link::Cell(code.compiler.cell(key).as_ptr().expose_provenance()),

@@ -72,6 +72,11 @@ impl<'o, const BYTES: usize> Places<'_, 'o, BYTES> {
         self.writable
     }
 
+    #[inline(always)]
+    pub fn is_line(&self) -> bool {
+        self.pattern == Pattern::Line
+    }
+
     /// # Safety
     /// `place` must be one of ours.
     #[inline(always)]

@@ -11,11 +11,15 @@ pub struct Strides {
     sites: [[u32; 2]; SITES],
     /// Host addresses to prefetch during a matrix product, when memory has nothing else to do.
     postponed: Vec<usize>,
+    /// Once waves take turns at barriers: those of the wave that runs next.
+    for_next: Option<Vec<usize>>,
+    /// Whether the wave has computed a matrix product.
+    pub multiplies: bool,
 }
 
 impl Default for Strides {
     fn default() -> Self {
-        Self { sites: [[0; 2]; SITES], postponed: Vec::new() }
+        Self { sites: [[0; 2]; SITES], postponed: Vec::new(), for_next: None, multiplies: false }
     }
 }
 
@@ -42,9 +46,19 @@ impl Strides {
         self.postponed.push(address.addr());
     }
 
+    /// Leaves the prefetching to the wave that runs just before. Lines that were fetched a whole round
+    /// ahead would evict each other, since a matrix's rows share few of a cache's sets.
+    pub fn hand_over(&mut self, previous: &mut Self) {
+        self.for_next.get_or_insert_default();
+        if !self.postponed.is_empty() {
+            std::mem::swap(&mut self.postponed, previous.for_next.get_or_insert_default());
+            self.postponed.clear();
+        }
+    }
+
     #[inline(always)]
     pub fn prefetch_one<S: Simd>(&mut self) {
-        if let Some(address) = self.postponed.pop() {
+        if let Some(address) = self.for_next.as_mut().unwrap_or(&mut self.postponed).pop() {
             S::prefetch(std::ptr::without_provenance(address));
         }
     }

@@ -94,14 +94,14 @@ fn every_pattern_of_addresses_moves_the_right_bytes() {
             let code = assemble(Target::Gfx1201, wave, &text);
             let patterns = patterns(size, wave.lanes());
             for (case, exec) in
-                [u64::MAX, 0x8000_0001_0000_0000, 0x0ff0_5555_f00f_aaaa, 0x0000_0200_0000_0004]
+                [u64::MAX, 0x8000_0001_0000_0000, 0x0ff0_5555_f00f_aaaa, 0x0000_0200_0000_0004, 0x10]
                     .into_iter()
                     .enumerate()
             {
                 for ((index, stores), engine) in patterns
                     .iter()
                     .enumerate()
-                    .flat_map(|it| Engine::all().into_iter().map(move |engine| (it, engine)))
+                    .flat_map(|it| Engine::for_loops().into_iter().map(move |engine| (it, engine)))
                 {
                     let mut machine = Machine::new(Target::Gfx1201, wave);
                     machine.engine = engine;

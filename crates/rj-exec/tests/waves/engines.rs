@@ -15,7 +15,7 @@ fn on_every_engine(wave: WaveSize, write: bool, body: &str) -> (Result<(), Box<F
          s_add_co_u32 s8, s8, 1\n s_cmp_lt_u32 s8, 100\n s_cbranch_scc1 again\n s_endpgm"
     );
     let code = assemble(Target::Gfx1201, wave, &text);
-    let mut outcomes = Engine::all().into_iter().map(|engine| {
+    let mut outcomes = Engine::for_loops().into_iter().map(|engine| {
         let mut machine = Machine::new(Target::Gfx1201, wave);
         machine.engine = engine;
         machine.launch.lds_bytes = 1024;

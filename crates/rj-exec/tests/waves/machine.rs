@@ -34,6 +34,8 @@ pub enum Engine {
     Interpreter(VectorUnit),
     /// Compiles each block as soon as it is reached.
     Jit(VectorUnit),
+    /// Compiles a block for what one run of it has shown.
+    WarmJit,
 }
 
 impl Engine {
@@ -44,10 +46,16 @@ impl Engine {
         units.map(Self::Interpreter).chain(jits.map(Self::Jit)).collect()
     }
 
+    /// With one that differs from the interpreter only where code runs again.
+    pub fn for_loops() -> Vec<Self> {
+        [Self::all(), vec![Self::WarmJit]].concat()
+    }
+
     fn options(self) -> Options {
         let (unit, jit) = match self {
             Self::Interpreter(unit) => (unit, None),
             Self::Jit(unit) => (unit, Jit::new(unit).map(|jit| jit.after(0))),
+            Self::WarmJit => (VectorUnit::best(), Jit::proven().map(|jit| jit.after(1))),
         };
         Options { unit, jit, ..Options::default() }
     }

@@ -3,7 +3,7 @@
 use iced_x86::Code;
 use iced_x86::Register::{self, CL, CX, EAX, ECX, EDX, RAX, RCX, RDI, RDX, RSI};
 
-use super::{RUN, RUN_BYTES, vector};
+use super::{GROUP, GROUP_BYTES, vector};
 use crate::assembler::{
     Assembler, CONTEXT, Condition, FRAME, HIGHEST_OFFSETS, Label, Operand, at, emit, indexed, stack,
 };
@@ -16,16 +16,16 @@ fn half(number: u32) -> Register {
     Register::XMM0 + number
 }
 
-/// A dword of the run of lanes that starts at RDX.
-fn in_run(plane: u32, lane: u32) -> Operand {
+/// A dword of the group of lanes that starts at RDX.
+fn in_group(plane: u32, lane: u32) -> Operand {
     indexed(FRAME, RDX, 4, plane + 4 * lane)
 }
 
 /// Leaves the highest of a plane's lanes in EAX.
 fn find_highest(asm: &mut Assembler, plane: u32, lanes: u32) {
     emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(0), at(FRAME, plane));
-    for run in 1..lanes / RUN {
-        emit!(asm, VEX_Vpmaxud_ymm_ymm_ymmm256, vector(0), vector(0), at(FRAME, plane + run * RUN_BYTES));
+    for group in 1..lanes / GROUP {
+        emit!(asm, VEX_Vpmaxud_ymm_ymm_ymmm256, vector(0), vector(0), at(FRAME, plane + group * GROUP_BYTES));
     }
     emit!(asm, VEX_Vextracti128_xmmm128_ymm_imm8, half(1), vector(0), 1);
     for lanes in [0b1110, 0b01] {
@@ -55,7 +55,7 @@ pub fn scattered(asm: &mut Assembler, layout: &Layout, access: &Scattered, lanes
     emit!(asm, Xor_r32_rm32, EDX, EDX);
     let top = asm.here();
     match &access.movement {
-        Movement::Load(outputs) => load_run(asm, access, outputs),
+        Movement::Load(outputs) => load_group(asm, access, outputs),
         Movement::Store(data) if access.bytes == ROW_BYTES => store_rows(asm, access.offsets, data),
         Movement::Store(data) => match access.bytes {
             1 => each_dword(asm, access.offsets, data, Code::Mov_rm8_r8, CL),
@@ -64,7 +64,7 @@ pub fn scattered(asm: &mut Assembler, layout: &Layout, access: &Scattered, lanes
         },
         &Movement::Add(addends) => each_dword(asm, access.offsets, &[addends], Code::Add_rm32_r32, ECX),
     }
-    emit!(asm, Add_rm32_imm8, EDX, RUN as i32);
+    emit!(asm, Add_rm32_imm8, EDX, GROUP as i32);
     emit!(asm, Cmp_rm32_imm8, EDX, lanes as i32);
     asm.jump_if(Condition::Below, top);
 }
@@ -83,10 +83,10 @@ fn transpose(asm: &mut Assembler, count: u32) {
     }
 }
 
-fn load_run(asm: &mut Assembler, access: &Scattered, outputs: &[u32]) {
-    for lane in 0..RUN / 2 {
-        emit!(asm, Mov_r32_rm32, EAX, in_run(access.offsets, lane));
-        emit!(asm, Mov_r32_rm32, ECX, in_run(access.offsets, lane + RUN / 2));
+fn load_group(asm: &mut Assembler, access: &Scattered, outputs: &[u32]) {
+    for lane in 0..GROUP / 2 {
+        emit!(asm, Mov_r32_rm32, EAX, in_group(access.offsets, lane));
+        emit!(asm, Mov_r32_rm32, ECX, in_group(access.offsets, lane + GROUP / 2));
         emit!(asm, VEX_Vmovups_xmm_xmmm128, half(lane), indexed(RSI, RAX, 1, 0));
         emit!(
             asm,
@@ -103,19 +103,19 @@ fn load_run(asm: &mut Assembler, access: &Scattered, outputs: &[u32]) {
         emit!(asm, VEX_Vpand_ymm_ymm_ymmm256, vector(0), vector(0), low_bytes);
     }
     for (dword, &output) in (0..).zip(outputs) {
-        emit!(asm, VEX_Vmovups_ymmm256_ymm, in_run(output, 0), vector(dword));
+        emit!(asm, VEX_Vmovups_ymmm256_ymm, in_group(output, 0), vector(dword));
     }
 }
 
 /// Lanes go in order, so that the highest wins.
 fn store_rows(asm: &mut Assembler, offsets: u32, data: &[u32]) {
     for (dword, &plane) in (0..).zip(data) {
-        emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(dword), in_run(plane, 0));
+        emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(dword), in_group(plane, 0));
     }
     transpose(asm, 4);
-    for lane in 0..RUN {
-        emit!(asm, Mov_r32_rm32, EAX, in_run(offsets, lane));
-        match lane.checked_sub(RUN / 2) {
+    for lane in 0..GROUP {
+        emit!(asm, Mov_r32_rm32, EAX, in_group(offsets, lane));
+        match lane.checked_sub(GROUP / 2) {
             None => emit!(asm, VEX_Vmovups_xmmm128_xmm, indexed(RSI, RAX, 1, 0), half(lane)),
             Some(row) => {
                 emit!(asm, VEX_Vextractf128_xmmm128_ymm_imm8, indexed(RSI, RAX, 1, 0), vector(row), 1)
@@ -126,10 +126,10 @@ fn store_rows(asm: &mut Assembler, offsets: u32, data: &[u32]) {
 
 /// Applies `code` to each dword's place and to `part` of ECX, which holds its data.
 fn each_dword(asm: &mut Assembler, offsets: u32, data: &[u32], code: Code, part: Register) {
-    for lane in 0..RUN {
-        emit!(asm, Mov_r32_rm32, Register::EDI, in_run(offsets, lane));
+    for lane in 0..GROUP {
+        emit!(asm, Mov_r32_rm32, Register::EDI, in_group(offsets, lane));
         for (dword, &plane) in (0..).zip(data) {
-            emit!(asm, Mov_r32_rm32, ECX, in_run(plane, lane));
+            emit!(asm, Mov_r32_rm32, ECX, in_group(plane, lane));
             asm.instruction(code, &[indexed(RSI, RDI, 1, 4 * dword), part.into()]);
         }
     }

@@ -3,18 +3,19 @@
 use std::mem::offset_of;
 
 use rj_jit::input::{
-    Access, Check, Direction, Lines, Movement, Origin, Scattered, Source, UniformLoad, Window, Word,
+    Access, Check, Direction, Lines, Lone, Movement, Origin, Scattered, Source, UniformLoad, Window, Word,
 };
-use rj_lane::ir::{self, AccessKind, Atomic, AtomicOp, Space};
+use rj_lane::ir::{self, AccessKind, Atomic, AtomicOp, Scalar, Space};
 
 use super::{Lowering, NO_SEGMENT};
+use crate::frame::{GROUP, STRIP};
 use crate::lower::plan::{Action, Part, Task};
 use crate::memory::{RegionCache, Strides};
 use crate::step::Context;
-use crate::step::transfer::Prefetch;
+use crate::step::transfer::{Prefetch, Transfer};
 
-/// The low halves of some addresses and, if they are checked for lines, the high halves.
-pub type Checked = (Part, Option<Part>);
+/// The low halves of some addresses and, if they are checked for lines, the high halves and the run.
+pub type Checked = (Part, Option<(Part, u32)>);
 
 const LDS: u32 = offset_of!(Context, for_jit.lds) as u32;
 const NO_BASE: [Word; 2] = [Word::Constant(0); 2];
@@ -22,7 +23,8 @@ const NO_BASE: [Word; 2] = [Word::Constant(0); 2];
 /// Makes an access look where its step, which has this key, keeps its window and its stride.
 pub fn share_site(access: &mut Access, key: usize) {
     match access {
-        Access::UniformLoad(UniformLoad { window: Window::InTable(offset), .. }) => {
+        Access::UniformLoad(UniformLoad { window: Window::InTable(offset), .. })
+        | Access::Lone(Lone { window: Window::InTable(offset), .. }) => {
             *offset = RegionCache::offset_of(key);
         }
         Access::Lines(Lines { window: Window::InTable(offset), last_offset, .. }, _) => {
@@ -35,6 +37,7 @@ pub fn share_site(access: &mut Access, key: usize) {
 impl Lowering<'_> {
     pub(super) fn access(&mut self, task: &Task) -> Option<Access> {
         let Action::Memory { access, uniform } = task.action else { return None };
+        let has_had_only_lines = self.profile.next().is_some_and(Transfer::has_had_only_lines);
         let window = match access.space {
             // Its step watches for a wave that spins.
             _ if access.coherent => return None,
@@ -45,14 +48,18 @@ impl Lowering<'_> {
         if uniform {
             return self.uniform_load(task, access, window).map(Access::UniformLoad);
         }
-        let has_all_lanes =
-            task.inputs[..self.mask_words].iter().all(|&half| half == Part::ConstantWord(u32::MAX));
-        if !has_all_lanes || !self.all_lanes_active {
+        let mask = &task.inputs[..self.mask_words];
+        if !self.all_lanes_active {
+            let exec = [Scalar::EXEC_LO, Scalar::EXEC_HI].map(|half| Part::Register(half.into()));
+            return exec.starts_with(mask).then(|| self.lone(task, access, window))?.map(Access::Lone);
+        }
+        if mask.iter().any(|&half| half != Part::ConstantWord(u32::MAX)) {
             return None;
         }
         let scattered = self.scattered(task, access);
-        if let Some(lines) = self.lines(task, access, window) {
-            return Some(Access::Lines(lines, scattered));
+        let run = if has_had_only_lines { STRIP } else { GROUP };
+        if let Some(lines) = self.lines(task, access, window, run as u32) {
+            return Some(Access::Lines(lines, scattered.filter(|_| !has_had_only_lines)));
         }
         let scattered = scattered?;
         Some(Access::Scattered(Scattered { check: Some(self.check_of((task.inputs[2], None))), ..scattered }))
@@ -102,23 +109,40 @@ impl Lowering<'_> {
         Some(offset)
     }
 
-    fn lines(&mut self, task: &Task, access: ir::Access, window: Window) -> Option<Lines> {
-        let operands = Some(&task.inputs[2..]).filter(|_| access.bytes == 4)?;
-        let (origin, offsets) = match (access.space, operands) {
+    /// Also gives the offsets from it.
+    fn origin(&mut self, space: Space, operands: &[Part]) -> Option<(Origin, Part)> {
+        Some(match (space, operands) {
             (Space::Lds, &[offsets, ..]) => (Origin::Base(NO_BASE), offsets),
             (Space::Based, &[low, high, offsets, ..]) => {
                 (Origin::Base([self.word(low), self.word(high)]), offsets)
             }
             (_, &[low, high, ..]) => (Origin::HighHalves(self.plane(high)?), low),
             _ => return None,
+        })
+    }
+
+    fn lone(&mut self, task: &Task, access: ir::Access, window: Window) -> Option<Lone> {
+        let (address, data) = task.inputs[2..].split_at(access.space.address_arguments());
+        let planes = match access.kind {
+            AccessKind::Load => self.output_planes(task),
+            AccessKind::Store => data.iter().map(|&part| self.plane(part)).collect::<Option<_>>()?,
+            AccessKind::Atomic(_) => return None,
         };
+        let (origin, offsets) = self.origin(access.space, address)?;
+        let (displacement, bytes, stores) = (access.displacement, access.bytes.into(), !data.is_empty());
+        Some(Lone { window, origin, offsets: self.plane(offsets)?, displacement, bytes, stores, planes })
+    }
+
+    fn lines(&mut self, task: &Task, access: ir::Access, window: Window, run: u32) -> Option<Lines> {
+        let operands = Some(&task.inputs[2..]).filter(|_| access.bytes == 4)?;
+        let (origin, offsets) = self.origin(access.space, operands)?;
         let direction = match access.kind {
             AccessKind::Load => Direction::Load(self.output_planes(task)[0]),
             AccessKind::Store => Direction::Store(self.source(*operands.last()?, NO_SEGMENT)),
             AccessKind::Atomic(_) => return None,
         };
         let high = if let Origin::HighHalves(_) = origin { operands[1] } else { Part::ConstantWord(0) };
-        let (addresses, offsets) = ((offsets, Some(high)), self.plane(offsets)?);
+        let (addresses, offsets) = ((offsets, Some((high, run))), self.plane(offsets)?);
         let (displacement, check) = (access.displacement, self.check_of(addresses));
         let strides_ahead = if let Prefetch::Ahead(strides) = self.plan.prefetch { strides } else { 1 };
         Some(Lines {
@@ -127,6 +151,7 @@ impl Lowering<'_> {
             offsets,
             displacement,
             direction,
+            run,
             check,
             last_offset: None,
             strides_ahead,

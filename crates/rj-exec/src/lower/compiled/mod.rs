@@ -11,8 +11,10 @@ use super::allocate::Allocation;
 use super::plan::{Action, Part, Plan, Task};
 use super::{fuse, program};
 use crate::VectorUnit;
+use crate::code::Translation;
 use crate::frame::STRIP;
 use crate::program::Program;
+use crate::step::transfer::Transfer;
 
 const NO_SEGMENT: usize = usize::MAX;
 
@@ -37,13 +39,19 @@ fn is_called(task: &Task) -> bool {
     }
 }
 
-pub fn lower(block: &Block, all_lanes_active: bool, environment: &Environment, unit: VectorUnit) -> Lowered {
+/// `block` is what is wanted of the one that `interpreted` was made from.
+pub fn lower(
+    block: &Block,
+    interpreted: &Translation,
+    environment: &Environment,
+    unit: VectorUnit,
+) -> Lowered {
     let mask_words = environment.wave.lanes() / STRIP;
     let mut plan = Plan::new(block, environment.wave);
     fuse::rearrange(&mut plan, mask_words);
     let tables = plan.tables.clone();
     let mut allocation = Allocation::new(&mut plan, environment);
-    let mut lowering = Lowering::new(&plan, &mut allocation, &tables, mask_words, all_lanes_active);
+    let mut lowering = Lowering::new(&plan, &mut allocation, &tables, mask_words, interpreted);
     let (mut tasks, exit_value) = (lowering.tasks(), plan.exit.map(|part| lowering.word(part)));
     let program = program(block, &plan, allocation, unit, is_called);
     let mut steps = program.steps.iter().zip(&program.step_addresses);
@@ -83,6 +91,8 @@ struct Lowering<'a> {
     /// For each result, whether something reads it from memory.
     escapes: Vec<bool>,
     all_lanes_active: bool,
+    /// What the interpreter has seen of the accesses that are still to come.
+    profile: std::vec::IntoIter<&'a Transfer>,
     /// The addresses that accesses have checked, by the check's number.
     checked: Vec<access::Checked>,
 }
@@ -93,7 +103,7 @@ impl<'a> Lowering<'a> {
         allocation: &'a mut Allocation,
         tables: &'a [Box<[u32]>],
         mask_words: usize,
-        all_lanes_active: bool,
+        interpreted: &'a Translation,
     ) -> Self {
         let escapes = vec![false; plan.results.len()];
         let mut lowering = Self {
@@ -103,7 +113,8 @@ impl<'a> Lowering<'a> {
             mask_words,
             seats: Vec::new(),
             escapes,
-            all_lanes_active,
+            all_lanes_active: interpreted.key.1.all_lanes_active,
+            profile: interpreted.program.transfers().into_iter(),
             checked: Vec::new(),
         };
         lowering.form_segments();

@@ -159,6 +159,7 @@ impl<M: Method, const N: usize> Kernel for Singles<M, N> {
     fn run<S: Simd>(step: &Step, mut frame: Frame, context: &mut Context) -> Outcome {
         let (product, rows) = (product(step), ROWS.take());
         let matrix = product.matrix;
+        context.strides.multiplies = true;
         // A NaN among the results makes this one too. So can infinities, which costs only time.
         let mut total = [0.0; N];
         for tile in &product.tiles {

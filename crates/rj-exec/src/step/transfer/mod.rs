@@ -10,6 +10,8 @@ mod scalar;
 mod vector;
 
 pub use parts::{Part, place_of};
+use std::sync::atomic::{AtomicBool, Ordering};
+
 use rj_lane::ir::{Access, AccessKind};
 
 use super::{Detail, Operands, Step, StepFault};
@@ -56,6 +58,8 @@ pub struct Transfer {
     /// Whether anything looks at what an atomic finds.
     pub returns: bool,
     pub prefetch: Prefetch,
+    /// For the JIT: whether a strip has been something other than a line, and whether one has been a line.
+    patterns: [AtomicBool; 2],
 }
 
 impl Transfer {
@@ -75,6 +79,7 @@ impl Transfer {
             outputs,
             returns: true,
             prefetch: Prefetch::Ahead(1),
+            patterns: Default::default(),
         }
     }
 
@@ -84,6 +89,19 @@ impl Transfer {
             Some(Detail::Memory(transfer)) => transfer,
             _ => unreachable!("a memory step has a transfer"),
         }
+    }
+
+    #[inline(always)]
+    fn note_pattern(&self, is_line: bool) {
+        // Only read once it is set, so that threads share its cache line.
+        let seen = &self.patterns[usize::from(is_line)];
+        if !seen.load(Ordering::Relaxed) {
+            seen.store(true, Ordering::Relaxed);
+        }
+    }
+
+    pub fn has_had_only_lines(&self) -> bool {
+        self.patterns.each_ref().map(|seen| seen.load(Ordering::Relaxed)) == [false, true]
     }
 
     #[inline(always)]

@@ -68,6 +68,7 @@ impl<const BYTES: usize> Kernel for Load<BYTES> {
                                     }
                                 }
                             }
+                            transfer.note_pattern(places.is_line());
                             results.load::<S>(&places);
                             true
                         }
@@ -218,6 +219,7 @@ impl<const BYTES: usize> Kernel for Store<BYTES> {
                 Some(origin) => {
                     match places::<S, BYTES>(&mut context.memory, step.key(), origin, offsets, lanes) {
                         Some(places) if places.is_writable() => {
+                            transfer.note_pattern(places.is_line());
                             places.store::<S>(&data);
                             true
                         }

@@ -15,6 +15,8 @@ const LAYERS: &[&str] = &[
     "rj-plugin",
     "rj-report",
     "rj-plugin-logging",
+    "rj-plugin-memcheck",
+    "rj-plugin-occupancy",
     "rj-plugin-race",
     "rj-jit",
     "rj-exec",

@@ -35,6 +35,6 @@ pub use plugins::EXIT_GRACE;
 pub use pool::{Pool, is_worker_thread};
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 pub use rj_exec::{Launch, Permissions};
-pub use rj_plugin_host::{AllocationKind, finish_all as finish_all_plugins};
+pub use rj_plugin_host::{AllocationKind, finish_all as finish_all_plugins, red_zone};
 pub use settings::{check_engine, check_strict_names};
 pub use startup::StartupCost;

@@ -1,6 +1,7 @@
 //! What a device tells its plugins.
 
 use std::ffi::CStr;
+use std::io::Write;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -19,7 +20,11 @@ impl Pool {
         let is_idle = self.idleness();
         host.before_exit(move || {
             let start = Instant::now();
-            while !is_idle() && start.elapsed() < EXIT_GRACE {
+            while !is_idle() {
+                if start.elapsed() > EXIT_GRACE {
+                    let text = "the program exited without waiting for the GPU, so plugins miss the rest of its kernels";
+                    return drop(writeln!(std::io::stderr(), "rocjitsu: warning: {text}"));
+                }
                 std::thread::sleep(Duration::from_millis(1));
             }
         });

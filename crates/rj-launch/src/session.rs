@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rj_code::{CodeObject, KernelDescriptor, KernelMetadata};
 use rj_config::Config;
-use rj_gpu::{Buffer, Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
+use rj_gpu::{AllocationKind, Buffer, Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
 use rj_isa::Target;
 
 use crate::error::refuse;
@@ -94,11 +94,15 @@ impl Session {
     /// Zeroed memory, with nothing mapped around it.
     pub fn allocate(&self, size: u64) -> Result<u64> {
         let padded = size.checked_next_multiple_of(WIDENED_LOAD_BYTES);
-        padded.and_then(|padded| self.gpu.allocate(padded, DATA).ok()).ok_or(Error::OutOfMemory(size))
+        let address =
+            padded.and_then(|padded| self.gpu.allocate(padded, DATA).ok()).ok_or(Error::OutOfMemory(size))?;
+        self.gpu.pool().note_allocation(AllocationKind::RUNTIME, c"allocate", address, Some(size));
+        Ok(address)
     }
 
     /// Returns false if `address` is not that of a live allocation.
     pub fn free(&self, address: u64) -> bool {
+        self.gpu.pool().note_allocation(AllocationKind::RUNTIME, c"free", address, None);
         self.gpu.free(address)
     }
 

@@ -150,6 +150,8 @@ flags! {
         VARIES = 0x80,
         /// A load or an atomic that its loop repeats, at one address, until the value changes.
         POLLS = 0x100,
+        /// M0 decides which registers it reaches.
+        INDEXES = 0x200,
     }
 }
 

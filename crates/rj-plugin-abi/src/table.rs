@@ -71,9 +71,6 @@ flags! {
         /// A store or an atomic in LDS ends its batch, which is delivered before it takes effect.
         /// An atomic whose results are recorded, as those of a flat one are with `ORDER`, is the exception.
         LDS_ORDER = 0x1000,
-        /// `shutdown` may wait for the program's static destructors, which can still run kernels. A plugin
-        /// that has static destructors of its own must not ask for this.
-        LATE_SHUTDOWN = 0x2000,
     }
 }
 
@@ -125,7 +122,7 @@ pub struct Hooks {
     pub shutdown: Option<unsafe extern "C" fn(State)>,
     /// When an instruction is first translated. Gives what is wanted of it besides the plugin's `wants`.
     pub instruction: Option<unsafe extern "C" fn(State, &'static Instruction) -> Wants>,
-    /// When a block is first translated, if any plugin wants workgroups.
+    /// When a block is first translated, if the plugin wants workgroups.
     pub block: Option<unsafe extern "C" fn(State, &Block) -> State>,
     pub dispatch_begin: Option<unsafe extern "C" fn(State, &Dispatch) -> State>,
     pub dispatch_end: Option<unsafe extern "C" fn(State, dispatch: State)>,

@@ -1,4 +1,4 @@
-//! The work that a device does, as hooks are told of it. It is valid during the call.
+//! The work that a device does, as hooks are told of it. It is valid during the call, except for `'static` text.
 
 use crate::numbers::{codes, flags};
 use crate::{Events, List, Text};
@@ -114,7 +114,7 @@ codes! {
         MAPPING = 0,
         /// What the HSA runtime hands out, from a mapping.
         RUNTIME = 1,
-        /// What the program asked for. It may lie inside one of the runtime's.
+        /// What HIP makes in its own ways. It may lie inside one of the runtime's.
         PROGRAM = 2,
     }
 }
@@ -126,8 +126,10 @@ pub struct Allocation<'a> {
     pub address: u64,
     /// As requested. When memory is freed, only a mapping has a size.
     pub bytes: u64,
-    /// Such as `hipMalloc`.
+    /// Such as `hipMallocAsync`.
     pub function: Text<'a>,
     pub kind: AllocationKind,
     pub freed: bool,
+    /// The bytes after it that belong to nothing.
+    pub red_zone: u64,
 }

@@ -83,6 +83,7 @@ fn traits(effects: &Effects) -> Traits {
         | Traits::BARRIER.when(effects.barrier.is_some())
         | Traits::WRITES_BACK.when(cache.is_some_and(|cache| cache.writes_back))
         | Traits::INVALIDATES.when(cache.is_some_and(|cache| cache.invalidates))
+        | Traits::INDEXES.when(effects.indexes_registers())
         | Traits::ENDS.when(effects.flow == Flow::End)
 }
 
@@ -98,7 +99,7 @@ pub fn access(effects: &Effects, used: &RegisterUse, is_write: bool) -> Register
     let (lanes, flags) = match (used.register, used.lanes) {
         (ir::Register::Scalar(_), _) => (1, RegisterFlags::NONE),
         (_, LaneSet::Active) => (all, RegisterFlags::ACTIVE),
-        (_, LaneSet::All) => (all, RegisterFlags::VARIES.when(!is_write && crate::exact::permutes(effects))),
+        (_, LaneSet::All) => (all, RegisterFlags::NONE),
         (_, LaneSet::One(lane)) => (1 << lane, RegisterFlags::NONE),
         (_, LaneSet::DppSources) => (effects.lane_mask(used.lanes, all, |_| 0), RegisterFlags::VARIES),
         (_, LaneSet::DppEnabled) => {
@@ -106,8 +107,10 @@ pub fn access(effects: &Effects, used: &RegisterUse, is_write: bool) -> Register
         }
         _ => (all, RegisterFlags::VARIES),
     };
+    let is_permuted =
+        !is_write && matches!(used.register, ir::Register::Vector(_)) && crate::exact::permutes(effects);
     let flags = flags
-        | RegisterFlags::VARIES.when(used.indexed)
+        | RegisterFlags::VARIES.when(used.indexed || is_permuted)
         | RegisterFlags::CONDITIONAL.when(used.conditional)
         | RegisterFlags::LOADED.when(is_write && !effects.counts.is_empty());
     RegisterAccess { lanes, register: register(used.register), bytes: used.bytes, flags }

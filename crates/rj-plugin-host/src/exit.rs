@@ -30,10 +30,6 @@ const RUNNING: u32 = 0;
 const ASKED: u32 = 1;
 const DONE: u32 = 2;
 
-#[used]
-#[unsafe(link_section = ".fini_array")]
-static AFTER_DESTRUCTORS: extern "C" fn() = on_exit::<true>;
-
 fn is_watched() -> bool {
     WATCHED.load(Ordering::Acquire) == std::process::id()
 }
@@ -49,8 +45,8 @@ fn hosts() -> Vec<Arc<Host>> {
         .collect()
 }
 
-extern "C" fn on_exit<const IS_LATE: bool>() {
-    hosts().iter().for_each(|host| host.exit(IS_LATE));
+extern "C" fn on_exit() {
+    hosts().iter().for_each(|host| host.exit());
 }
 
 extern "C" fn on_quick_exit() {
@@ -69,12 +65,11 @@ pub(crate) fn watch(host: &Arc<Host>) {
     // is restored.
     unsafe {
         // Registered after the plugins were loaded, so that it runs before their static destructors.
-        libc::atexit(on_exit::<false>);
+        libc::atexit(on_exit);
         at_quick_exit(on_quick_exit);
         if is_watched() {
             return;
         }
-        std::hint::black_box(&AFTER_DESTRUCTORS);
         STAGE.store(RUNNING, Ordering::Relaxed);
         let (mut all, mut before) = (zeroed(), zeroed());
         libc::sigfillset(&mut all);

@@ -41,6 +41,11 @@ pub fn prepare(settings: &mut Plugins, overrides: &[Override]) -> Result<(), Err
     Host::create(settings, true).map(drop)
 }
 
+/// How many bytes must be left unused after an allocation that plugins are told of.
+pub fn red_zone(bytes: u64) -> u64 {
+    (bytes / 8).clamp(4 << 10, 1 << 20).next_multiple_of(4 << 10)
+}
+
 impl Host {
     /// Loads and starts the plugins. They shut down when the host is dropped or the process ends.
     pub fn start(settings: &Plugins) -> Result<Arc<Self>, Error> {
@@ -96,7 +101,8 @@ impl Host {
         bytes: u64,
         freed: bool,
     ) {
-        let allocation = Allocation { address, bytes, function: Text::new(function), kind, freed };
+        let red_zone = if freed || kind == AllocationKind::MAPPING { 0 } else { red_zone(bytes) };
+        let allocation = Allocation { address, bytes, function: Text::new(function), kind, freed, red_zone };
         let is_told =
             |plugin: &&Plugin| kind == AllocationKind::MAPPING || plugin.wants.has(Wants::ALLOCATIONS);
         self.plugins.iter().filter(is_told).for_each(|plugin| _ = plugin.allocation(&allocation));
@@ -110,19 +116,12 @@ impl Host {
         self.shared.has_findings.load(Ordering::Relaxed)
     }
 
-    /// The program has called `exit`. `is_late` says that its static destructors have run.
-    pub(crate) fn exit(&self, is_late: bool) {
-        let is_due =
-            |plugin: &&Plugin| plugin.is_running() && (is_late || !plugin.wants.has(Wants::LATE_SHUTDOWN));
-        if let Some(drain) = self.drain.get().filter(|_| self.plugins.iter().any(|plugin| is_due(&plugin))) {
+    /// The program has called `exit`.
+    pub(crate) fn exit(&self) {
+        if let Some(drain) = self.drain.get().filter(|_| self.plugins.iter().any(Plugin::is_running)) {
             drain();
         }
-        if is_late {
-            self.finish();
-        } else {
-            let _alone = lock(&self.ending);
-            self.plugins.iter().filter(is_due).for_each(Plugin::shutdown);
-        }
+        self.finish();
     }
 }
 

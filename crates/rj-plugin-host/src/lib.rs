@@ -27,7 +27,7 @@ pub use arguments::Override;
 pub use device::{Device, DeviceMemory};
 pub use error::Error;
 pub use exit::finish_all;
-pub use host::{Host, prepare};
+pub use host::{Host, prepare, red_zone};
 pub use rj_plugin_abi::AllocationKind;
 pub use timeline::Queue;
 

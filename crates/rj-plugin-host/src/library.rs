@@ -73,6 +73,7 @@ impl Library {
                 cause if cause.starts_with(&file) && cause.contains("No such file") => {
                     let mut names: Vec<_> = folders.iter().flat_map(|folder| names_in(folder)).collect();
                     names.sort();
+                    names.dedup();
                     format!(
                         "{file} was not found beside librocjitsu.so or on the loader's path\n  \
                          help: add its folder to LD_LIBRARY_PATH, or use one of: {}",

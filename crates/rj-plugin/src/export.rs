@@ -123,7 +123,7 @@ unsafe extern "C" fn configure<P: Plugin>(
     let describe = |error: Error| CString::new(error.to_string().replace('\0', "")).unwrap_or_default();
     match inner.configured.get_or_init(|| Ok((create().map_err(describe)?, Host(host)))) {
         Ok((plugin, _)) => {
-            *wants = plugin.wants() | Wants::LATE_SHUTDOWN;
+            *wants = plugin.wants();
             Text::NULL
         }
         Err(error) => Text::new(error),

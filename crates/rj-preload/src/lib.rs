@@ -8,6 +8,7 @@
     reason = "each export has the contract of the C function that it replaces"
 )]
 
+mod allocations;
 mod calls;
 mod driver;
 mod exit;

@@ -1,11 +1,12 @@
-//! `dlsym`, for programs that take `mmap` or `ioctl` straight from libc's handle, as Python's ctypes does.
+//! `dlsym`, for programs that take a function that we replace straight from its library's handle, as Python's
+//! ctypes does.
 //!
 //! Such a look-up passes over preloaded libraries.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use crate::calls;
+use crate::{allocations, calls};
 
 type Dlsym = unsafe extern "C" fn(*mut c_void, *const c_char) -> *mut c_void;
 
@@ -52,12 +53,18 @@ unsafe fn replacement(name: *const c_char) -> Option<*mut c_void> {
 unsafe extern "C" fn route(handle: *mut c_void, name: *const c_char) -> Dlsym {
     let is_library = handle != libc::RTLD_NEXT && handle != libc::RTLD_DEFAULT;
     // SAFETY: the caller's argument.
-    if is_library && unsafe { replacement(name) }.is_some() { look_up } else { libc_dlsym() }
+    let is_ours =
+        || unsafe { replacement(name).is_some() || allocations::replacement(CStr::from_ptr(name)).is_some() };
+    if is_library && is_ours() { look_up } else { libc_dlsym() }
 }
 
 unsafe extern "C" fn look_up(handle: *mut c_void, name: *const c_char) -> *mut c_void {
     // SAFETY: the caller's arguments.
     unsafe {
+        if let Some((runtime, ours)) = allocations::replacement(CStr::from_ptr(name)) {
+            let found = libc_dlsym()(handle, name);
+            return if runtime.is(found) { ours } else { found };
+        }
         let next = libc_dlsym()(libc::RTLD_NEXT, name);
         let found = libc_dlsym()(handle, name);
         // Another hook between us and libc may be asking, and must not be sent back to us.

@@ -43,8 +43,27 @@ impl RuntimeFunction {
             rj_kfd::complain("error", &format_args!("cannot find {:?} in {}", self.name, self.library));
             std::process::abort();
         };
-        self.found.store(found, Ordering::Relaxed);
-        found
+        self.settle(found)
+    }
+
+    /// Takes `found` as the function, unless one is known already, and gives the one that is.
+    fn settle(&self, found: *mut c_void) -> *mut c_void {
+        self.found
+            .compare_exchange(std::ptr::null_mut(), found, Ordering::Relaxed, Ordering::Relaxed)
+            .err()
+            .unwrap_or(found)
+    }
+
+    /// Whether `found`, which `dlsym` has given, is the function that ours calls.
+    pub fn is(&self, found: *mut c_void) -> bool {
+        // SAFETY: `dladdr` gives a string or null.
+        let is_in_library = unsafe {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            libc::dladdr(found, &mut info);
+            !info.dli_fname.is_null()
+                && CStr::from_ptr(info.dli_fname).to_string_lossy().contains(self.library)
+        };
+        is_in_library && self.settle(found) == found
     }
 
     /// `RTLD_NEXT` misses a library that was opened locally, as Python's are.

@@ -4,6 +4,7 @@ mod disasm;
 mod figures;
 mod gemm;
 mod pipeline;
+mod plugins;
 mod runner;
 mod table;
 
@@ -17,9 +18,9 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm, seed) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm, seed, plugins) or kernels of corpus/bench [default: everything]
     ///
-    /// Kernels alone give their rows of the corpus table. With `threads` or `seed`, they are the ones it runs.
+    /// Kernels alone give their rows of the corpus table. With `threads`, `seed` or `plugins`, they are the ones it runs.
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx950,gfx1201")]
@@ -29,7 +30,8 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 8] = ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm", "seed"];
+const FIGURES: [&str; 9] =
+    ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins"];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -46,7 +48,8 @@ pub fn run(options: Options) -> Result<()> {
     }
     if options.names.is_empty() {
         wanted.extend(FIGURES);
-    } else if !kernels.is_empty() && !wanted.contains(&"threads") && !wanted.contains(&"seed") {
+    } else if !kernels.is_empty() && !["threads", "seed", "plugins"].iter().any(|name| wanted.contains(name))
+    {
         wanted.push("corpus");
     }
 
@@ -61,6 +64,7 @@ pub fn run(options: Options) -> Result<()> {
                 figures::threads(&runner, if kernels.is_empty() { &THREADED_KERNELS } else { &kernels })?
             }
             "seed" => pipeline::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
+            "plugins" => plugins::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

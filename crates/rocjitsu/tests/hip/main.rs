@@ -4,6 +4,7 @@ mod builds;
 mod driver;
 mod faults;
 mod images;
+mod memcheck;
 mod races;
 mod strict;
 #[path = "../support/mod.rs"]
@@ -49,6 +50,24 @@ fn main() -> std::process::ExitCode {
             }
         }
     }
+    for build in Build::all().filter(|build| build.is_principal()) {
+        let suites = [
+            (Programs::Corpus, root().join("corpus/races")),
+            (Programs::Tests, builds::programs_dir().join("features")),
+            (Programs::Corpus, root().join("corpus/bench")),
+        ];
+        // Unoptimised benchmarks would take minutes.
+        for (programs, dir) in &suites[..if build.is_default() { 3 } else { 2 }] {
+            for (programs, program) in
+                hip_sources(dir).unwrap().iter().map(|source| (*programs, stem(source)))
+            {
+                trials.push(trial(format!("memcheck::{build}::{program}"), move || {
+                    memcheck::check_clean(&build.command(programs, &program))
+                }));
+            }
+        }
+    }
+    trials.push(trial("memcheck::linked".into(), memcheck::check_linked));
     trials.push(trial("detector::streams".into(), races::check_streams));
     trials.extend(Build::all().flat_map(strict::trials));
     for target in builds::runtime_targets() {

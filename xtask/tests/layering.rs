@@ -26,6 +26,7 @@ const LAYERS: &[&str] = &[
     "rj-launch",
     "rj-hip-stand-in",
     "rj-kfd",
+    "rj-daemon",
     "rj-preload",
     "rocjitsu",
     // The product uses the rest only in its tests.

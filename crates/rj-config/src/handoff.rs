@@ -18,6 +18,10 @@ pub const INVOCATION_DIR: &str = "ROCJITSU_INVOCATION_DIR";
 pub const RUNTIME_DIR: &str = "ROCJITSU_RUNTIME_DIR";
 /// Names the file in which checkers say that they have found something.
 pub const FINDINGS_FILE: &str = "ROCJITSU_FINDINGS_FILE";
+/// The socket of the daemon that runs the GPUs. Without it they run inside the program.
+pub const DAEMON_SOCKET: &str = "ROCJITSU_DAEMON_SOCKET";
+/// The process id of the daemon that was started for this launch.
+pub const DAEMON_PID: &str = "ROCJITSU_DAEMON_PID";
 /// The name of the text file that holds a config's path.
 pub const CONFIG_PATH_FILE: &str = "config_path";
 /// Starts the name of each simulated `/dev` and `/sys` that the library writes in a launch's folder.

@@ -8,9 +8,10 @@ use rj_exec::{CodeCache, Dispatch, Launch, Options, Permissions};
 use rj_isa::Target;
 
 use crate::gate::lock;
+use crate::meter::Meter;
 use crate::report::Site;
 use crate::task::{Task, Work};
-use crate::{Buffer, Cause, Failure, Memory, Pool};
+use crate::{Buffer, Cause, Failure, Memory, Pool, Remote};
 
 /// What a device needs from its driver. Worker threads call it, so it must not wait for a change of memory.
 pub trait Driver: Send + Sync {
@@ -19,6 +20,11 @@ pub trait Driver: Send + Sync {
 
     /// The code object that is most likely to hold `pc`.
     fn code_at(&self, pc: u64) -> Option<LoadedCode>;
+
+    /// The program's memory, if the program is another process.
+    fn remote(&self) -> Option<&Remote> {
+        None
+    }
 }
 
 /// A code object in GPU memory.
@@ -185,7 +191,12 @@ impl Gpu {
         if let Work::Transfer(transfer) = &work {
             self.note_transfer(transfer);
         }
-        let task = Arc::new(Task::new(work, self.0.memory.clone()));
+        // The pool keeps the task, so the task must not keep the pool.
+        let parts = Arc::downgrade(&self.0);
+        let name_of = move |launch: &Launch| {
+            parts.upgrade().map_or(String::new(), |parts| Self(parts, None).kernel_name(launch))
+        };
+        let task = Arc::new(Task::new(work, self.0.memory.clone(), Meter::new(Box::new(name_of))));
         self.pool().add_task(task.clone());
         task
     }

@@ -14,10 +14,12 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod bells;
 mod failure;
 mod gate;
 mod gpu;
 mod memory;
+mod meter;
 mod plugins;
 mod pool;
 mod queue;
@@ -30,9 +32,11 @@ mod transfer;
 
 pub use failure::{Cause, Failure};
 pub use gpu::{Driver, Gpu, LoadedCode};
-pub use memory::{BadAccess, Buffer, Memory, PAGE, host_has};
+pub use memory::{
+    Area, BadAccess, Buffer, FilePlace, Maps, Memory, PAGE, Remote, host_area, host_has, pages,
+};
 pub use plugins::EXIT_GRACE;
-pub use pool::{Pool, is_worker_thread};
+pub use pool::{Pool, is_worker_thread, spawn_helper};
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 pub use rj_exec::{Launch, Permissions};
 pub use rj_plugin_host::{AllocationKind, finish_all as finish_all_plugins, red_zone};

@@ -5,13 +5,14 @@
 
 use std::cell::{Cell, RefCell};
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rj_exec::{Options, Worker};
 use rj_plugin_host::Host;
 
+use crate::bells::BellPage;
 use crate::gate::{Gate, lock};
 use crate::queue::Processor;
 use crate::startup::{Startup, StartupCost};
@@ -38,13 +39,10 @@ struct Shared {
     plugins: Option<Arc<Host>>,
     gate: Arc<Gate>,
     state: Mutex<State>,
-    wake: Condvar,
+    bells: BellPage,
     /// Counts changes to the queues and tasks, so that workers can keep copies of the lists.
     version: AtomicU64,
-    /// Workers that are not in any kind of sleep.
-    running: AtomicUsize,
     cut_short: AtomicBool,
-    signals: Signals,
     startup: Startup,
 }
 
@@ -59,17 +57,19 @@ struct State {
     closed: bool,
 }
 
-/// Lets the program's threads sleep until a queue has signalled something.
-#[derive(Default)]
-struct Signals {
-    waiters: AtomicUsize,
-    lock: Mutex<()>,
-    sent: Condvar,
-}
-
 thread_local! {
     static IS_WORKER: Cell<bool> = const { Cell::new(false) };
     static IN_SLICE: RefCell<Option<(Arc<Shared>, Arc<Task>)>> = const { RefCell::new(None) };
+}
+
+/// Starts a thread that works for the simulator inside a program, and so counts as a worker.
+pub fn spawn_helper(work: impl FnOnce() + Send + 'static) -> std::io::Result<()> {
+    let thread = std::thread::Builder::new().name("rocjitsu".into());
+    let work = || {
+        IS_WORKER.set(true);
+        work();
+    };
+    thread_state::with_signals_blocked(|| thread.spawn(work)).map(drop)
 }
 
 /// Whether this thread belongs to a pool.
@@ -86,7 +86,7 @@ pub(crate) fn abandon_slice(host: u64) -> bool {
     shared.gate.leave();
     let mut state = lock(&shared.state);
     state.spawned -= 1;
-    shared.running.fetch_sub(1, Ordering::SeqCst);
+    shared.bells.running.fetch_sub(1, Ordering::SeqCst);
     shared.rouse(&mut state);
     true
 }
@@ -110,11 +110,9 @@ impl Pool {
             plugins,
             gate: Arc::default(),
             state: Mutex::default(),
-            wake: Condvar::new(),
+            bells: BellPage::new(),
             version: 1.into(),
-            running: 0.into(),
             cut_short: false.into(),
-            signals: Signals::default(),
             startup: Startup::default(),
         }))))
     }
@@ -144,40 +142,55 @@ impl Pool {
         &self.shared().gate
     }
 
+    /// Makes kicks and signals pass between all pools, in any process, that are given the same page of a file.
+    /// It must come before the first queue.
+    pub fn share_bells(&self, file: impl std::os::fd::AsFd) -> std::io::Result<()> {
+        self.shared().bells.replace(file)
+    }
+
+    /// Runs `action` while no queue, kernel or copy touches memory.
+    pub fn paused<R>(&self, action: impl FnOnce() -> R) -> R {
+        self.gate().closed(action)
+    }
+
     /// Has the queues looked at now, because the program has done something that suggests new packets.
     pub fn kick(&self) {
-        if self.shared().running.load(Ordering::SeqCst) == 0 {
-            self.shared().wake.notify_one();
+        if self.shared().bells.running.load(Ordering::SeqCst) == 0 {
+            self.shared().bells.work.ring(1);
         }
     }
 
     /// Sleeps until a queue signals something, for `timeout` at most, unless `done` already holds.
     pub fn wait_for_signal(&self, timeout: Duration, done: impl Fn() -> bool) {
-        let signals = &self.shared().signals;
-        signals.waiters.fetch_add(1, Ordering::SeqCst);
-        let guard = lock(&signals.lock);
+        let bells = &self.shared().bells;
+        bells.signal_waiters.fetch_add(1, Ordering::SeqCst);
+        let rings = bells.signal.rings();
         if !done() {
-            drop(signals.sent.wait_timeout(guard, timeout));
+            bells.signal.sleep(rings, Some(timeout));
         }
-        signals.waiters.fetch_sub(1, Ordering::SeqCst);
+        bells.signal_waiters.fetch_sub(1, Ordering::SeqCst);
     }
 
     /// Ends every [`Pool::wait_for_signal`].
     pub fn signal_sent(&self) {
-        let signals = &self.shared().signals;
+        let bells = &self.shared().bells;
         std::sync::atomic::fence(Ordering::SeqCst);
-        if signals.waiters.load(Ordering::SeqCst) != 0 {
-            drop(lock(&signals.lock));
-            signals.sent.notify_all();
+        if bells.signal_waiters.load(Ordering::SeqCst) != 0 {
+            bells.signal.ring(usize::MAX);
         }
     }
 
     /// While `action` runs, kernels and copies are cut short from `deadline` on, and their packets complete as if
     /// they had ended. Returns whether any was.
     pub fn with_deadline(&self, deadline: Instant, action: impl FnOnce()) -> bool {
-        self.shared().change(|state| state.deadline = Some(deadline));
+        self.set_deadline(Some(deadline));
         action();
-        self.shared().change(|state| state.deadline = None);
+        self.set_deadline(None)
+    }
+
+    /// The two halves of [`Pool::with_deadline`]. Returns whether the previous deadline cut anything short.
+    pub fn set_deadline(&self, deadline: Option<Instant>) -> bool {
+        self.shared().change(|state| state.deadline = deadline);
         self.shared().cut_short.swap(false, Ordering::SeqCst)
     }
 
@@ -207,7 +220,7 @@ impl Drop for Handle {
     fn drop(&mut self) {
         self.0.plugins.iter().for_each(|host| _ = host.finish());
         lock(&self.0.state).closed = true;
-        self.0.wake.notify_all();
+        self.0.bells.work.ring(usize::MAX);
     }
 }
 
@@ -232,10 +245,10 @@ impl Shared {
         state.tasks.retain(|task| !task.is_over());
         self.version.fetch_add(1, Ordering::Release);
         let wanted = state.demand().min(self.threads);
-        match wanted.min(state.spawned).saturating_sub(self.running.load(Ordering::SeqCst)) {
+        match wanted.min(state.spawned).saturating_sub(self.bells.running.load(Ordering::SeqCst)) {
             0 => {}
-            _ if wanted >= state.spawned => self.wake.notify_all(),
-            missing => (0..missing).for_each(|_| self.wake.notify_one()),
+            _ if wanted >= state.spawned => self.bells.work.ring(usize::MAX),
+            missing => self.bells.work.ring(missing),
         }
         while state.spawned < wanted {
             let shared = self.clone();
@@ -248,7 +261,7 @@ impl Shared {
                     std::process::abort();
                 }
             }
-            self.running.fetch_add(1, Ordering::SeqCst);
+            self.bells.running.fetch_add(1, Ordering::SeqCst);
         }
     }
 
@@ -303,7 +316,7 @@ impl Shared {
 
     /// Pauses after `quiet` without work. Returns false when the pool has closed.
     fn rest(&self, view: &View, progress: Progress, quiet: Duration) -> bool {
-        let alone = self.running.load(Ordering::Relaxed) == 1;
+        let alone = self.bells.running.load(Ordering::Relaxed) == 1;
         if quiet < if alone { LONE_SPIN } else { HELPER_SPIN } {
             std::thread::yield_now();
             return true;
@@ -312,17 +325,16 @@ impl Shared {
         if state.closed || view.version != self.version.load(Ordering::Acquire) {
             return !state.closed;
         }
-        self.running.fetch_sub(1, Ordering::SeqCst);
-        if progress == Progress::Nothing && state.spawned - state.parked > state.demand() {
-            state.parked += 1;
-            state = self.wake.wait(state).unwrap_or_else(PoisonError::into_inner);
-            state.parked -= 1;
-        } else {
-            // Waiting an eighth of the quiet time slows a program by an eighth at most.
-            let doze = (quiet / 8).min(LONGEST_DOZE);
-            state = self.wake.wait_timeout(state, doze).unwrap_or_else(PoisonError::into_inner).0;
-        }
-        self.running.fetch_add(1, Ordering::SeqCst);
+        let rings = self.bells.work.rings();
+        self.bells.running.fetch_sub(1, Ordering::SeqCst);
+        let parks = progress == Progress::Nothing && state.spawned - state.parked > state.demand();
+        state.parked += usize::from(parks);
+        drop(state);
+        // Waiting an eighth of the quiet time slows a program by an eighth at most.
+        self.bells.work.sleep(rings, (!parks).then_some((quiet / 8).min(LONGEST_DOZE)));
+        state = lock(&self.state);
+        state.parked -= usize::from(parks);
+        self.bells.running.fetch_add(1, Ordering::SeqCst);
         !state.closed
     }
 }

@@ -4,6 +4,7 @@ use std::sync::{Arc, OnceLock};
 
 use rj_exec::{Dispatch, Slice, Worker};
 
+use crate::meter::Meter;
 use crate::report::Site;
 use crate::transfer::Transfer;
 use crate::{Cause, Failure, Gpu, Memory};
@@ -26,12 +27,13 @@ pub(crate) enum Progress {
 pub(crate) struct Task {
     work: Work,
     memory: Arc<Memory>,
+    meter: Meter,
     outcome: OnceLock<Result<(), Cause>>,
 }
 
 impl Task {
-    pub fn new(work: Work, memory: Arc<Memory>) -> Self {
-        Self { work, memory, outcome: OnceLock::new() }
+    pub fn new(work: Work, memory: Arc<Memory>, meter: Meter) -> Self {
+        Self { work, memory, meter, outcome: OnceLock::new() }
     }
 
     /// How many threads it can keep busy.
@@ -45,6 +47,9 @@ impl Task {
     pub fn run_slice(&self, worker: &mut Worker) -> Progress {
         if self.is_over() {
             return Progress::Nothing;
+        }
+        if let Work::Kernel(dispatch) = &self.work {
+            self.meter.update(dispatch);
         }
         let finished = || self.finish(Ok(()));
         let progress = Cause::catching(|| match &self.work {
@@ -69,6 +74,7 @@ impl Task {
     }
 
     fn finish(&self, outcome: Result<(), Cause>) -> Progress {
+        self.meter.erase();
         let _ = self.outcome.set(outcome);
         Progress::Worked
     }

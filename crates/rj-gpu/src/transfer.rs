@@ -5,8 +5,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::{BadAccess, Memory};
 
+/// Less is not worth waking a thread for.
+const SMALLEST_SHARE: u64 = 256 << 10;
 /// A huge page, so that threads seldom fault in the same one.
-const SHARE_BYTES: u64 = 2 << 20;
+const LARGEST_SHARE: u64 = 2 << 20;
+/// Shares grow only once there are this many.
+const ENOUGH_SHARES: u64 = 32;
 
 /// A box of bytes in memory.
 #[derive(Clone, Copy)]
@@ -64,8 +68,28 @@ impl Transfer {
         })
     }
 
+    /// Adds `next` to a linear copy, if it goes on where this one ends and their order cannot matter.
+    pub fn absorb(&mut self, next: &Self) -> bool {
+        let ([len, 1, 1], [more, 1, 1], Source::Memory(from), Source::Memory(next_from)) =
+            (self.extent, next.extent, self.from, next.from)
+        else {
+            return false;
+        };
+        let joins = next.to.address == self.to.at([len, 0, 0])
+            && next_from.address == from.at([len, 0, 0])
+            && self.to.address.abs_diff(from.address) >= len + more;
+        if joins {
+            self.extent[0] += more;
+        }
+        joins
+    }
+
+    fn share_bytes(&self) -> u64 {
+        (self.bytes() / ENOUGH_SHARES).clamp(SMALLEST_SHARE, LARGEST_SHARE).next_power_of_two()
+    }
+
     pub fn shares(&self) -> u64 {
-        self.bytes().div_ceil(SHARE_BYTES)
+        self.bytes().div_ceil(self.share_bytes())
     }
 
     /// Moves one share. Returns whether the transfer is complete, or `None` if no share was left.
@@ -75,8 +99,8 @@ impl Transfer {
             return Ok(None);
         }
         let [width, rows, _] = self.extent;
-        let end = self.bytes().min((share + 1) * SHARE_BYTES);
-        let mut next = share * SHARE_BYTES;
+        let end = self.bytes().min((share + 1) * self.share_bytes());
+        let mut next = share * self.share_bytes();
         while next < end {
             let place = [next % width, next / width % rows, next / width / rows];
             let len = (width - place[0]).min(end - next);
@@ -97,5 +121,27 @@ impl fmt::Display for Transfer {
             Source::Memory(from) => write!(f, "a copy of {bytes} bytes from {:#x} to {to:#x}", from.address),
             Source::Pattern(_) => write!(f, "a fill of {bytes} bytes at {to:#x}"),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MIB: u64 = 1 << 20;
+
+    fn copy(to: u64, from: u64) -> Transfer {
+        Transfer::linear(to * MIB, Source::Memory(Surface::linear(from * MIB)), 4 * MIB)
+    }
+
+    #[test]
+    fn the_packets_of_one_copy_become_shares_for_many_threads() {
+        let mut whole = copy(100, 200);
+        assert_eq!(whole.shares(), 16);
+        assert!(whole.absorb(&copy(104, 204)) && whole.absorb(&copy(108, 208)));
+        assert_eq!((whole.bytes(), whole.shares()), (12 * MIB, 24));
+        assert!(!whole.absorb(&copy(112, 213)) && !whole.absorb(&copy(113, 212)));
+        // The second reads what the first has written.
+        assert!(!copy(104, 100).absorb(&copy(108, 104)));
     }
 }

@@ -7,16 +7,18 @@ use std::os::unix::fs::FileExt;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use rj_gpu::LoadedCode;
-
-use crate::caller::Caller;
+use zerocopy::{FromBytes, IntoBytes};
 
 /// The list is the program's, and may be damaged or changing.
 const MOST_ENTRIES: usize = 1 << 16;
 const LONGEST_URI: u64 = 16 << 10;
 const LARGEST_OBJECT: u64 = 1 << 30;
 
+/// Fills the bytes from an address of the program's, and returns whether it could.
+type Reader = Box<dyn Fn(u64, &mut [u8]) -> bool + Send + Sync>;
+
 pub(crate) struct CodeObjects {
-    caller: Caller,
+    read: Reader,
     r_debug: AtomicU64,
 }
 
@@ -29,8 +31,13 @@ struct Uri {
 }
 
 impl CodeObjects {
-    pub fn new(caller: Caller) -> Self {
-        Self { caller, r_debug: 0.into() }
+    pub fn new(read: Reader) -> Self {
+        Self { read, r_debug: 0.into() }
+    }
+
+    fn read<T: FromBytes + IntoBytes>(&self, address: u64) -> Option<T> {
+        let mut value = T::new_zeroed();
+        (self.read)(address, value.as_mut_bytes()).then_some(value)
     }
 
     pub fn set_list(&self, r_debug: u64) {
@@ -38,13 +45,13 @@ impl CodeObjects {
     }
 
     pub fn find(&self, pc: u64) -> Option<LoadedCode> {
-        let [_version, first] = self.caller.read::<[u64; 2]>(self.r_debug.load(Ordering::Acquire)).ok()?;
+        let [_version, first] = self.read::<[u64; 2]>(self.r_debug.load(Ordering::Acquire))?;
         // A `link_map` starts with the load offset, the name, the dynamic section and the next entry.
-        let entry = |address| self.caller.read::<[u64; 4]>(address).ok();
+        let entry = |address| self.read::<[u64; 4]>(address);
         let entries = std::iter::successors(entry(first), |&[.., next]| entry(next)).take(MOST_ENTRIES);
         let [base, name, ..] = entries.filter(|&[base, ..]| base <= pc).max()?;
-        let name = (name..name + LONGEST_URI)
-            .map_while(|at| self.caller.read::<u8>(at).ok().filter(|&byte| byte != 0));
+        let name = (name..name.saturating_add(LONGEST_URI))
+            .map_while(|at| self.read::<u8>(at).filter(|&byte| byte != 0));
         let uri = Uri::parse(&String::from_utf8(name.collect()).ok()?)?;
         Some(LoadedCode { base, elf: self.contents(&uri)?.into() })
     }
@@ -53,7 +60,7 @@ impl CodeObjects {
         let room = |size: u64| (size <= LARGEST_OBJECT).then(|| vec![0; size as usize]);
         let Some(path) = &uri.path else {
             let mut bytes = room(uri.size?)?;
-            return self.caller.read_into(uri.offset, &mut bytes).ok().map(|()| bytes);
+            return (self.read)(uri.offset, &mut bytes).then_some(bytes);
         };
         let file = File::open(OsStr::from_bytes(path)).ok()?;
         let mut bytes = room(uri.size.or_else(|| file.metadata().ok()?.len().checked_sub(uri.offset))?)?;

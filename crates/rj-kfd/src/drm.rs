@@ -8,6 +8,7 @@ use zerocopy::{FromZeros, IntoBytes};
 
 use crate::abi::{self, AMDGPU_REQUESTS};
 use crate::ioctl::{ADDRESSES, Request};
+use crate::machine::{Command, Span};
 use crate::memory::{Object, VRAM, page_range};
 use crate::{Errno, Kfd, Result, lock, topology};
 
@@ -38,8 +39,7 @@ impl Kfd {
             }),
             (PRIME_FD_TO_HANDLE, _) => call.serve(|args| self.gem_import(card, args)),
             (PRIME_HANDLE_TO_FD, _) => call.serve(|args: &mut abi::Prime| {
-                let object = self.gem(card, args.handle)?;
-                args.fd = lock(&self.allocations).export(&object)?;
+                args.fd = self.export(&self.gem(card, args.handle)?)?;
                 Ok(())
             }),
             (GEM_CLOSE, _) => call.serve(|args: &mut abi::Id| {
@@ -93,22 +93,21 @@ impl Kfd {
         const CLEAR: u32 = 3;
         const REPLACE: u32 = 4;
         let range = page_range(args.address, args.size)?;
-        let memory = self.cards[card].gpu.memory();
+        let unmap = Command::Unmap { card, range: range.clone() };
         match args.operation {
-            UNMAP | CLEAR => drop(memory.unmap(range)),
+            UNMAP | CLEAR => self.command(unmap),
             MAP | REPLACE => {
-                let object = self.gem(card, args.handle)?;
+                let buffer = self.gem(card, args.handle)?.id;
                 // The runtime changes permissions by mapping again.
-                memory.unmap(range.clone());
+                self.command(unmap)?;
                 let permissions = Permissions { write: args.flags & 4 != 0, execute: args.flags & 8 != 0 };
+                let map =
+                    Command::Map { card, span: Span { range, permissions }, buffer, offset: args.offset };
                 let accessible = args.flags & 0b1110 != 0;
-                if accessible && !memory.map(range, &object.buffer, args.offset, permissions) {
-                    return Err(Errno::INVAL);
-                }
+                if accessible { self.command(map) } else { Ok(()) }
             }
-            _ => return Err(Errno::INVAL),
+            _ => Err(Errno::INVAL),
         }
-        Ok(())
     }
 
     fn gem_operation(&self, card: usize, args: &abi::GemOperation) -> Result<()> {
@@ -127,10 +126,13 @@ impl Kfd {
         const SET: u32 = 1;
         const GET: u32 = 2;
         let object = self.gem(card, args.handle)?;
-        let mut metadata = lock(&object.metadata);
+        let mut label = self.label(&object)?;
         match args.operation {
-            SET if args.size as usize <= size_of_val(&args.data) => *metadata = *args,
-            GET => *args = abi::GemMetadata { handle: args.handle, operation: GET, ..*metadata },
+            SET if args.size as usize <= size_of_val(&args.data) => {
+                label.metadata = *args;
+                self.set_label(&object, &label)?;
+            }
+            GET => *args = abi::GemMetadata { handle: args.handle, operation: GET, ..label.metadata },
             _ => return Err(Errno::INVAL),
         }
         Ok(())
@@ -146,9 +148,9 @@ impl Kfd {
         const DEVICE: u32 = 0x16;
         const VISIBLE_VRAM_USAGE: u32 = 0x17;
         const MEMORY: u32 = 0x19;
-        let device = &self.cards[card].device;
+        let device = &self.cards[card];
         let (vram, host) = (device.local_mem_size, topology::host_memory_bytes());
-        let used = vram - self.free_vram(card);
+        let used = vram - self.free_vram(card)?;
         let mut answer = match args.query {
             ACCEL_WORKING => 1u32.as_bytes().to_vec(),
             // There are compute and copy engines, which are types 1 and 2.

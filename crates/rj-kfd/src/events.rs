@@ -207,8 +207,8 @@ impl Kfd {
 
     pub(crate) fn set_event(&self, id: u32) -> Result<()> {
         // The signal that goes with the event has changed, and a barrier packet may be waiting for it.
-        self.pool.kick();
-        self.pool.signal_sent();
+        self.pool().kick();
+        self.pool().signal_sent();
         self.listener.events.set(id)
     }
 
@@ -221,7 +221,7 @@ impl Kfd {
             // Linux adds a tick too. The runtime rounds its limits down, and would spin for the rest.
             milliseconds => Duration::from_millis(u64::from(milliseconds) + 1),
         };
-        self.pool.kick();
+        self.pool().kick();
         if self.listener.events.wait(&mut list, args.all != 0, timeout)? {
             self.caller.write(args.pointer, &list[..])?;
             args.result = WAIT_COMPLETE;

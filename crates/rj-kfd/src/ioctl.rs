@@ -6,6 +6,7 @@ use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::abi::{self, KFD_REQUESTS, KFD_VENDOR_REQUESTS};
 use crate::caller::Caller;
+use crate::machine::Command;
 use crate::{Errno, Kfd, Node, Result, topology};
 
 /// The interface that we implement. Event ages came with 1.14.
@@ -78,7 +79,7 @@ impl Kfd {
             "GET_CLOCK_COUNTERS" => call.serve(|args| self.clock_counters(args)),
             "GET_PROCESS_APERTURES_NEW" => call.serve(|args| self.apertures(args)),
             "GET_TILE_CONFIG" => call.serve(|args: &mut abi::TileConfig| {
-                args.gb_addr_config = topology::address_config(self.card(args.gpu_id)?.device.target);
+                args.gb_addr_config = topology::address_config(self.card(args.gpu_id)?.target);
                 (args.counts, args.banks, args.ranks) = ([0; 2], 0, 0);
                 Ok(())
             }),
@@ -89,19 +90,18 @@ impl Kfd {
             }
             "SET_SCRATCH_BACKING_VA" => call.serve(|args: &mut abi::PerGpu| known_gpu(args.gpu_id)),
             "RUNTIME_ENABLE" => call.serve(|args: &mut abi::RuntimeEnable| {
-                self.listener.code_objects.set_list(if args.mode & 1 == 1 { args.r_debug } else { 0 });
                 args.capabilities = HAS_CORE_DUMPS;
-                Ok(())
+                self.command(Command::SetCodeList(if args.mode & 1 == 1 { args.r_debug } else { 0 }))
             }),
 
             "CREATE_QUEUE" => call.serve(|args| self.create_queue(args)),
             "DESTROY_QUEUE" => call.serve(|args: &mut abi::Id| self.destroy_queue(args.id)),
             "UPDATE_QUEUE" => call.serve(|args| self.update_queue(args)),
             // Which compute units run a wave cannot be told from its results.
-            "SET_CU_MASK" => call.serve(|args: &mut abi::Id| self.with_queue(args.id, |_| Ok(()))),
+            "SET_CU_MASK" => call.serve(|args: &mut abi::Id| self.ring_of(args.id).map(drop)),
             "ALLOC_QUEUE_GWS" => call.serve(|args: &mut abi::Gws| {
                 args.first = 0;
-                self.with_queue(args.queue_id, |_| Ok(()))
+                self.ring_of(args.queue_id).map(drop)
             }),
 
             "CREATE_EVENT" => call.serve(|args| self.create_event(args)),
@@ -115,7 +115,7 @@ impl Kfd {
             "MAP_MEMORY_TO_GPU" => call.serve(|args| self.set_mapped(args, true)),
             "UNMAP_MEMORY_FROM_GPU" => call.serve(|args| self.set_mapped(args, false)),
             "AVAILABLE_MEMORY" => call.serve(|args: &mut abi::PerGpu| {
-                args.value = self.free_vram(self.card_index(args.gpu_id)?);
+                args.value = self.free_vram(self.card_index(args.gpu_id)?)?;
                 Ok(())
             }),
             "EXPORT_DMABUF" => call.serve(|args| self.export_dmabuf(args)),
@@ -148,7 +148,7 @@ impl Kfd {
             lds: [LDS_APERTURE, LDS_APERTURE | 0xffff_ffff],
             scratch: [SCRATCH_APERTURE, SCRATCH_APERTURE | 0xffff_ffff],
             gpuvm: ADDRESSES,
-            gpu_id: card.device.gpu_id,
+            gpu_id: card.gpu_id,
             pad: 0,
         });
         // A count of 0 asks how many there are.

@@ -1,14 +1,13 @@
-//! Allocations: their handles, the GPUs that map them, and their export as files.
+//! Allocations: their handles, and the GPUs that map them.
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
-use std::os::fd::{IntoRawFd, OwnedFd};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use rangemap::RangeMap;
-use rj_gpu::{Buffer, PAGE, Permissions};
-use zerocopy::FromZeros;
+use rj_gpu::{Area, Buffer, PAGE, Permissions};
 
+use crate::machine::{BufferId, Command, Machine, NewBuffer, Span};
 use crate::{Errno, Kfd, Result, abi, errno, lock};
 
 pub(crate) const VRAM: u32 = 1 << 0;
@@ -16,8 +15,8 @@ const GTT: u32 = 1 << 1;
 const USERPTR: u32 = 1 << 2;
 const DOORBELL: u32 = 1 << 3;
 const MMIO: u32 = 1 << 4;
-const EXECUTABLE: u32 = 1 << 30;
-const WRITABLE: u32 = 1 << 31;
+pub(crate) const EXECUTABLE: u32 = 1 << 30;
+pub(crate) const WRITABLE: u32 = 1 << 31;
 
 const DOORBELL_PAGE_BYTES: u64 = 8192;
 /// Leaves the low bits of an `mmap` offset free to locate a doorbell.
@@ -25,24 +24,21 @@ const OFFSET_ALIGNMENT: u64 = 0x1_0000;
 
 /// Memory that the driver provides. It lives while a handle of either device file names it.
 pub(crate) struct Object {
+    pub id: BufferId,
     pub buffer: Arc<Buffer>,
     pub mmap_offset: u64,
     pub card: usize,
     pub flags: u32,
-    pub metadata: Mutex<abi::GemMetadata>,
-    /// Counts against the card's VRAM until the object goes.
-    charge: Option<Arc<Mutex<u64>>>,
+    machine: Arc<dyn Machine>,
 }
 
 impl Drop for Object {
     fn drop(&mut self) {
-        if let Some(used) = &self.charge {
-            *lock(used) -= self.buffer.size();
-        }
+        let _ = self.machine.command(Command::Release(self.id));
     }
 }
 
-enum Backing {
+pub(crate) enum Backing {
     Object(Arc<Object>),
     /// The program's own memory.
     Host {
@@ -66,10 +62,9 @@ pub(crate) struct Allocations {
     last_handle: u64,
     by_offset: BTreeMap<u64, Weak<Object>>,
     last_offset: u64,
-    by_inode: HashMap<(u64, u64), Weak<Object>>,
+    pub by_inode: HashMap<(u64, u64), Weak<Object>>,
     /// Host addresses that the GPUs rely on: where a buffer lives, or what an allocation has pinned.
     watched: RangeMap<u64, Watched>,
-    vram_used: HashMap<usize, Arc<Mutex<u64>>>,
     doorbells: HashMap<usize, Arc<Object>>,
     /// Pages that the driver keeps for as long as the process lives.
     kept: Vec<Arc<Object>>,
@@ -85,20 +80,21 @@ pub(crate) enum Watched {
 }
 
 impl Allocations {
-    fn add_object(&mut self, buffer: Arc<Buffer>, card: usize, flags: u32) -> Arc<Object> {
+    pub fn add_object(
+        &mut self,
+        machine: &Arc<dyn Machine>,
+        (id, buffer): (BufferId, Arc<Buffer>),
+        card: usize,
+        flags: u32,
+    ) -> Arc<Object> {
         let mmap_offset = self.last_offset + OFFSET_ALIGNMENT;
         self.last_offset = (mmap_offset + buffer.size()).next_multiple_of(OFFSET_ALIGNMENT);
-        let charge = (flags & VRAM != 0).then(|| self.vram_used.entry(card).or_default().clone());
-        if let Some(used) = &charge {
-            *lock(used) += buffer.size();
-        }
-        let metadata = Mutex::new(FromZeros::new_zeroed());
-        let object = Arc::new(Object { buffer, mmap_offset, card, flags, metadata, charge });
+        let object = Arc::new(Object { id, buffer, mmap_offset, card, flags, machine: machine.clone() });
         self.by_offset.insert(mmap_offset, Arc::downgrade(&object));
         object
     }
 
-    fn add(&mut self, range: Range<u64>, backing: Backing, flags: u32) -> u64 {
+    pub fn add(&mut self, range: Range<u64>, backing: Backing, flags: u32) -> u64 {
         let permissions = Permissions { write: flags & WRITABLE != 0, execute: flags & EXECUTABLE != 0 };
         self.last_handle += 1;
         self.by_handle.insert(self.last_handle, Allocation { range, backing, permissions, mapped: 0 });
@@ -113,7 +109,7 @@ impl Allocations {
         }
     }
 
-    fn object(&self, handle: u64) -> Result<&Arc<Object>> {
+    pub fn object(&self, handle: u64) -> Result<&Arc<Object>> {
         match &self.by_handle.get(&handle).ok_or(Errno::INVAL)?.backing {
             Backing::Object(object) => Ok(object),
             Backing::Host { .. } => Err(Errno::PERM),
@@ -128,20 +124,6 @@ impl Allocations {
     pub fn watch(&mut self, range: Range<u64>, what: Watched) {
         self.watched.insert(range, what);
     }
-
-    pub fn export(&mut self, object: &Arc<Object>) -> Result<i32> {
-        let file = object.buffer.export().map_err(errno)?;
-        self.by_inode.insert(inode(&file)?, Arc::downgrade(object));
-        Ok(file.into_raw_fd())
-    }
-
-    fn vram_used(&self, card: usize) -> u64 {
-        self.vram_used.get(&card).map_or(0, |used| *lock(used))
-    }
-}
-
-fn inode(file: &OwnedFd) -> Result<(u64, u64)> {
-    rustix::fs::fstat(file).map(|stat| (stat.st_dev, stat.st_ino))
 }
 
 /// The whole pages that `size` bytes at `address` take.
@@ -151,8 +133,20 @@ pub(crate) fn page_range(address: u64, size: u64) -> Result<Range<u64>> {
 }
 
 impl Kfd {
-    pub(crate) fn free_vram(&self, card: usize) -> u64 {
-        self.cards[card].device.local_mem_size.saturating_sub(lock(&self.allocations).vram_used(card))
+    pub(crate) fn free_vram(&self, card: usize) -> Result<u64> {
+        self.machine.command(Command::FreeVram { card })
+    }
+
+    fn new_object(
+        &self,
+        allocations: &mut Allocations,
+        len: u64,
+        card: usize,
+        flags: u32,
+    ) -> Result<Arc<Object>> {
+        let vram_of = (flags & VRAM != 0).then_some(card);
+        let buffer = self.machine.allocate(NewBuffer { len, vram_of, fixed: flags & DOORBELL != 0 })?;
+        Ok(allocations.add_object(&self.machine, buffer, card, flags))
     }
 
     pub(crate) fn allocate(&self, args: &mut abi::Allocate) -> Result<()> {
@@ -162,29 +156,10 @@ impl Kfd {
         let kind = args.flags & (VRAM | GTT | USERPTR | DOORBELL | MMIO);
         let doorbells = (kind == DOORBELL).then(|| self.doorbells(card)).transpose()?;
         let mut allocations = lock(&self.allocations);
-        let room = match kind {
-            VRAM => self.cards[card].device.local_mem_size.saturating_sub(allocations.vram_used(card)),
-            _ => crate::topology::host_memory_bytes(),
-        };
         let object = match (kind, doorbells) {
-            (VRAM | GTT | USERPTR, _) if len > room => return Err(Errno::NOMEM),
-            (USERPTR, _) => {
-                let host = page_range(args.mmap_offset, args.size)?;
-                if !rj_gpu::host_has(&host) {
-                    return Err(Errno::FAULT);
-                }
-                // The runtime's own pages have one address for both sides, and it unmaps them through libc.
-                let volatile = host != range || allocations.watched.overlaps(&host);
-                args.handle =
-                    allocations.add(range, Backing::Host { address: host.start, volatile }, args.flags);
-                if !volatile {
-                    allocations.watch(host, Watched::Pinned { handle: args.handle });
-                }
-                return Ok(());
-            }
-            (VRAM | GTT | MMIO, _) => {
-                allocations.add_object(Buffer::new(&self.pool, len).map_err(errno)?, card, args.flags)
-            }
+            (GTT | USERPTR, _) if len > crate::topology::host_memory_bytes() => return Err(Errno::NOMEM),
+            (USERPTR, _) => return self.pin(&mut allocations, range, card, args),
+            (VRAM | GTT | MMIO, _) => self.new_object(&mut allocations, len, card, args.flags)?,
             (_, Some(doorbells)) if len == DOORBELL_PAGE_BYTES => doorbells,
             _ => return Err(Errno::INVAL),
         };
@@ -193,10 +168,43 @@ impl Kfd {
         Ok(())
     }
 
+    /// Gives the GPUs the program's own pages, whose address is in `mmap_offset`.
+    #[allow(unsafe_code)]
+    fn pin(
+        &self,
+        allocations: &mut Allocations,
+        range: Range<u64>,
+        card: usize,
+        args: &mut abi::Allocate,
+    ) -> Result<()> {
+        let host = page_range(args.mmap_offset, args.size)?;
+        if !rj_gpu::host_has(&host) {
+            return Err(Errno::FAULT);
+        }
+        // The runtime's own pages have one address for both sides, and it unmaps them through libc.
+        let is_runtimes = host == range && !allocations.watched.overlaps(&host);
+        let is_plain =
+            |area: Area| area.writable && area.range.end >= host.end && area.place(host.start).is_none();
+        let remote = self.machine.is_remote();
+        let backing = if is_runtimes && remote && rj_gpu::host_area(host.start).is_some_and(is_plain) {
+            let object = self.new_object(allocations, host.end - host.start, card, args.flags)?;
+            // SAFETY: the runtime has just mapped the pages, and has given them to nobody yet.
+            unsafe { object.buffer.replace(host.start) }.map_err(errno)?;
+            Backing::Object(object)
+        } else {
+            Backing::Host { address: host.start, volatile: !is_runtimes || remote }
+        };
+        args.handle = allocations.add(range, backing, args.flags);
+        if is_runtimes && !remote {
+            allocations.watch(host, Watched::Pinned { handle: args.handle });
+        }
+        Ok(())
+    }
+
     pub(crate) fn free(&self, handle: u64) -> Result<()> {
         let mut allocations = lock(&self.allocations);
         let mut allocation = allocations.by_handle.remove(&handle).ok_or(Errno::INVAL)?;
-        (0..self.cards.len()).for_each(|card| self.unmap(&mut allocation, card));
+        (0..self.cards.len()).try_for_each(|card| self.unmap(&mut allocation, card))?;
         match allocation.backing {
             Backing::Object(object) => allocations.release(object),
             Backing::Host { volatile: false, .. } => allocations.watched.remove(allocation.range),
@@ -214,35 +222,32 @@ impl Kfd {
             if mapped {
                 self.map(allocation, card)?;
             } else {
-                self.unmap(allocation, card);
+                self.unmap(allocation, card)?;
             }
             args.done += 1;
         }
         Ok(())
     }
 
-    #[allow(unsafe_code)]
     fn map(&self, allocation: &mut Allocation, card: usize) -> Result<()> {
-        let Allocation { range, backing, permissions, mapped } = allocation;
-        let memory = self.cards[card].gpu.memory();
-        let done = match backing {
-            _ if *mapped >> card & 1 == 1 => true,
-            _ if range.start == 0 => false,
-            Backing::Object(object) => memory.map(range.clone(), &object.buffer, 0, *permissions),
-            // SAFETY: the program has given the memory, and `withdraw` hears before it is unmapped.
-            Backing::Host { address, volatile } => unsafe {
-                memory.map_host(range.clone(), *address, *volatile, *permissions)
-            },
-        };
-        *mapped |= u64::from(done) << card;
-        if done { Ok(()) } else { Err(Errno::INVAL) }
+        let span = Span { range: allocation.range.clone(), permissions: allocation.permissions };
+        self.command(match allocation.backing {
+            _ if allocation.mapped >> card & 1 == 1 => return Ok(()),
+            _ if span.range.start == 0 => return Err(Errno::INVAL),
+            Backing::Object(ref object) => Command::Map { card, span, buffer: object.id, offset: 0 },
+            // `withdraw` hears before memory that is not volatile is unmapped.
+            Backing::Host { address, volatile } => Command::MapHost { card, span, host: address, volatile },
+        })?;
+        allocation.mapped |= 1 << card;
+        Ok(())
     }
 
-    fn unmap(&self, allocation: &mut Allocation, card: usize) {
+    fn unmap(&self, allocation: &mut Allocation, card: usize) -> Result<()> {
         if allocation.mapped >> card & 1 == 1 {
             allocation.mapped &= !(1 << card);
-            self.cards[card].gpu.memory().unmap(allocation.range.clone());
+            self.command(Command::Unmap { card, range: allocation.range.clone() })?;
         }
+        Ok(())
     }
 
     /// Stops relying on the host addresses in `range`.
@@ -262,7 +267,7 @@ impl Kfd {
                         allocation.backing = Backing::Host { address: watched.start, volatile: true };
                         let mapped = allocation.mapped;
                         for card in (0..self.cards.len()).filter(|card| mapped >> card & 1 == 1) {
-                            self.unmap(allocation, card);
+                            self.unmap(allocation, card)?;
                             self.map(allocation, card)?;
                         }
                     }
@@ -284,7 +289,8 @@ impl Kfd {
     /// New memory of the driver's own, and its `mmap` offset.
     pub(crate) fn driver_page(&self, bytes: u64) -> Result<(Arc<Buffer>, u64)> {
         let mut allocations = lock(&self.allocations);
-        let object = allocations.add_object(Buffer::shared(&self.pool, bytes).map_err(errno)?, 0, GTT);
+        let buffer = self.machine.allocate(NewBuffer { len: bytes, vram_of: None, fixed: true })?;
+        let object = allocations.add_object(&self.machine, buffer, 0, GTT);
         allocations.kept.push(object.clone());
         Ok((object.buffer.clone(), object.mmap_offset))
     }
@@ -292,55 +298,9 @@ impl Kfd {
     pub(crate) fn doorbells(&self, card: usize) -> Result<Arc<Object>> {
         let mut allocations = lock(&self.allocations);
         if !allocations.doorbells.contains_key(&card) {
-            let buffer = Buffer::shared(&self.pool, DOORBELL_PAGE_BYTES).map_err(errno)?;
-            let object = allocations.add_object(buffer, card, DOORBELL);
+            let object = self.new_object(&mut allocations, DOORBELL_PAGE_BYTES, card, DOORBELL)?;
             allocations.doorbells.insert(card, object);
         }
         Ok(allocations.doorbells[&card].clone())
-    }
-
-    pub(crate) fn export_dmabuf(&self, args: &mut abi::ExportDmabuf) -> Result<()> {
-        let mut allocations = lock(&self.allocations);
-        let object = allocations.object(args.handle)?.clone();
-        args.fd = allocations.export(&object)?;
-        Ok(())
-    }
-
-    /// The object in a file that this process or another has exported.
-    pub(crate) fn import(&self, allocations: &mut Allocations, fd: i32, card: usize) -> Result<Arc<Object>> {
-        let file = self.caller.file(fd)?;
-        let inode = inode(&file)?;
-        if let Some(object) = allocations.by_inode.get(&inode).and_then(Weak::upgrade) {
-            return Ok(object);
-        }
-        let object =
-            allocations.add_object(Buffer::import(&self.pool, file).map_err(errno)?, card, VRAM | WRITABLE);
-        allocations.by_inode.insert(inode, Arc::downgrade(&object));
-        Ok(object)
-    }
-
-    pub(crate) fn import_dmabuf(&self, args: &mut abi::ImportDmabuf) -> Result<()> {
-        let mut allocations = lock(&self.allocations);
-        let object = self.import(&mut allocations, args.fd, self.card_index(args.gpu_id)?)?;
-        let range = page_range(args.address, object.buffer.size())?;
-        args.handle = allocations.add(range, Backing::Object(object), WRITABLE | EXECUTABLE);
-        Ok(())
-    }
-
-    pub(crate) fn dmabuf_info(&self, args: &mut abi::DmabufInfo) -> Result<()> {
-        let mut allocations = lock(&self.allocations);
-        let object = self.import(&mut allocations, args.fd, 0)?;
-        (args.size, args.flags) = (object.buffer.size(), object.flags);
-        args.gpu_id = self.cards[object.card].device.gpu_id;
-        let metadata = *lock(&object.metadata);
-        allocations.release(object);
-        let room = std::mem::replace(&mut args.metadata_size, metadata.size);
-        match args.metadata {
-            0 => Ok(()),
-            _ if room < metadata.size => Err(Errno::INVAL),
-            pointer => self
-                .caller
-                .write(pointer, &zerocopy::IntoBytes::as_bytes(&metadata.data)[..metadata.size as usize]),
-        }
     }
 }

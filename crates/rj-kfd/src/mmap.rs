@@ -52,7 +52,7 @@ impl Kfd {
     pub fn before_unmap(&self, address: u64, len: u64) -> Result<()> {
         // The call itself will fail.
         let Ok(range) = page_range(address, len) else { return Ok(()) };
-        self.forget_svm(&range);
+        self.forget_svm(&range)?;
         self.withdraw(&range)
     }
 }

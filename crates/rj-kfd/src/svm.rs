@@ -1,7 +1,6 @@
 //! Shared virtual memory: ranges of the program's own memory, which GPUs reach at the same address.
 //!
 //! There is only one memory here, so attributes that place pages are kept only to be read back.
-#![allow(unsafe_code)]
 
 use std::ops::Range;
 use std::sync::atomic::Ordering;
@@ -11,6 +10,7 @@ use rj_gpu::{PAGE, Permissions};
 use rj_isa::Generation;
 
 use crate::abi::{self, SvmAttribute};
+use crate::machine::{Command, Span};
 use crate::memory::page_range;
 use crate::{Errno, Kfd, Result, lock};
 
@@ -66,7 +66,7 @@ impl Kfd {
                     attributes.iter().try_for_each(|attribute| self.apply(*attribute, piece))?;
                 }
                 for (range, piece) in pieces {
-                    self.publish(&range, &piece);
+                    self.publish(&range, &piece)?;
                     ranges.insert(range, piece);
                 }
                 Ok(())
@@ -108,13 +108,16 @@ impl Kfd {
         Ok(())
     }
 
-    fn publish(&self, range: &Range<u64>, piece: &Attributes) {
+    fn publish(&self, range: &Range<u64>, piece: &Attributes) -> Result<()> {
         let permissions =
             Permissions { write: piece.flags & READ_ONLY == 0, execute: piece.flags & EXECUTE != 0 };
-        for (card, &access) in self.cards.iter().zip(&piece.access) {
-            // SAFETY: the program has given the memory to the GPU.
-            unsafe { card.gpu.memory().mirror(range.clone(), (access != NO_ACCESS).then_some(permissions)) };
-        }
+        piece.access.iter().enumerate().try_for_each(|(card, &access)| {
+            let range = range.clone();
+            self.command(match access {
+                NO_ACCESS => Command::Unmirror { card, range },
+                _ => Command::Mirror { card, span: Span { range, permissions } },
+            })
+        })
     }
 
     /// Answers with what all the pieces have in common.
@@ -139,26 +142,25 @@ impl Kfd {
         Ok(())
     }
 
-    pub(crate) fn forget_svm(&self, range: &Range<u64>) {
+    pub(crate) fn forget_svm(&self, range: &Range<u64>) -> Result<()> {
         let mut ranges = lock(&self.svm);
         if ranges.overlaps(range) {
             ranges.remove(range.clone());
-            self.cards.iter().for_each(|card| card.gpu.memory().unmirror(range.clone()));
+            (0..self.cards.len())
+                .try_for_each(|card| self.command(Command::Unmirror { card, range: range.clone() }))?;
         }
+        Ok(())
     }
 
     /// A negative mode only asks.
     pub(crate) fn xnack_mode(&self, args: &mut abi::Xnack) -> Result<()> {
         if args.enabled >= 0 {
             let enabled = args.enabled > 0;
-            if enabled && self.cards.iter().any(|card| card.device.target.generation() != Generation::Gfx9) {
+            if enabled && self.cards.iter().any(|card| card.target.generation() != Generation::Gfx9) {
                 return Err(Errno::PERM);
             }
             self.xnack.store(enabled, Ordering::Relaxed);
-            for card in &self.cards {
-                // SAFETY: the program has asked that the GPU reach all of its memory.
-                unsafe { card.gpu.memory().set_pageable(enabled) };
-            }
+            self.command(Command::SetPageable(enabled))?;
         }
         args.enabled = self.xnack.load(Ordering::Relaxed).into();
         Ok(())

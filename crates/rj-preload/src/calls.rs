@@ -1,14 +1,15 @@
 //! `ioctl`, and the calls that change the address space.
 
 use std::ffi::{c_int, c_long, c_ulong, c_void};
+use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libc::{MAP_FAILED, off_t, size_t};
 use rj_kfd::{Errno, Kfd, MapRequest};
 
-use crate::driver;
 use crate::next::{next, set_errno};
 use crate::stats::Timer;
+use crate::{daemon, driver};
 
 /// Whether `dlsym` may be used. It allocates, and an allocator that is starting up maps memory.
 static LOADED: AtomicBool = AtomicBool::new(false);
@@ -22,6 +23,7 @@ static ON_LOAD: extern "C" fn() = {
         crate::next::shielded(|| unsafe {
             next_mmap(std::ptr::null_mut(), 0, 0, 0, -1, 0);
             next_munmap(std::ptr::null_mut(), 0);
+            daemon::on_load();
         });
         LOADED.store(true, Ordering::Release);
     }
@@ -129,8 +131,18 @@ pub unsafe extern "C" fn on_mmap(
         );
     }
     let replaced = if flags & libc::MAP_FIXED != 0 { before_unmap(address, len) } else { Ok(()) };
-    // SAFETY: the caller's arguments.
-    or_errno(replaced.map(|()| unsafe { next_mmap(address, len, protection, flags, fd, offset) }), MAP_FAILED)
+    let file = daemon::file_for(flags, len);
+    let (flags, fd, offset) =
+        file.as_ref().map_or((flags, fd, offset), |file| (flags & !libc::MAP_ANONYMOUS, file.as_raw_fd(), 0));
+    // SAFETY: the caller's arguments, or their equivalent.
+    let mapped = or_errno(
+        replaced.map(|()| unsafe { next_mmap(address, len, protection, flags, fd, offset) }),
+        MAP_FAILED,
+    );
+    if mapped != MAP_FAILED {
+        daemon::after_mmap(flags, fd);
+    }
+    mapped
 }
 
 pub unsafe extern "C" fn on_munmap(address: *mut c_void, len: size_t) -> c_int {
@@ -139,6 +151,7 @@ pub unsafe extern "C" fn on_munmap(address: *mut c_void, len: size_t) -> c_int {
         if !LOADED.load(Ordering::Acquire) {
             return libc::syscall(libc::SYS_munmap, address, len) as c_int;
         }
-        or_errno(before_unmap(address, len).map(|()| next_munmap(address, len)), -1)
+        let munmap = || daemon::around_munmap(address.addr() as u64, || next_munmap(address, len));
+        or_errno(before_unmap(address, len).map(|()| munmap()), -1)
     }
 }

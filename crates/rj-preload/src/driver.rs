@@ -3,21 +3,26 @@
 use std::cell::Cell;
 use std::ffi::c_int;
 use std::os::fd::BorrowedFd;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use rj_kfd::{Errno, Kfd, Node};
 
 use crate::next::shielded;
 use crate::once::Leaked;
-use crate::{stats, tree};
+use crate::{daemon, fork, stats, tree};
 
-static DRIVER: Leaked<Kfd> = Leaked::new();
+/// `None` if the daemon could not be joined.
+static DRIVER: Leaked<Option<Kfd>> = Leaked::new();
 
 thread_local!(static INSIDE: Cell<bool> = const { Cell::new(false) });
 
-/// The driver, if it has started and this call does not come from its own code or from its allocator.
+/// Whether this call comes from the program, and not from our own code or its allocator.
+pub fn is_outside() -> bool {
+    !INSIDE.get() && !rj_gpu::is_worker_thread()
+}
+
+/// The driver, if it has started and the call comes from the program.
 pub fn running() -> Option<&'static Kfd> {
-    DRIVER.get().filter(|_| !INSIDE.get() && !rj_gpu::is_worker_thread())
+    DRIVER.get()?.as_ref().filter(|_| is_outside())
 }
 
 /// The driver and the node that `fd` is open on, if it is one of ours.
@@ -26,26 +31,29 @@ pub fn behind(fd: c_int) -> Option<(&'static Kfd, Node)> {
     // SAFETY: the call only fails if the descriptor is not open.
     let stat = rustix::fs::fstat(unsafe { BorrowedFd::borrow_raw(fd) }).ok()?;
     let node = tree.device(stat.st_dev, stat.st_ino)?.node;
-    Some((DRIVER.get_or_init(|| start(tree)), node))
+    Some((DRIVER.get_or_init(|| enter(|| start(tree)).ok()).as_ref()?, node))
 }
 
-fn start(tree: &tree::Tree) -> Kfd {
-    static FORK_HANDLED: AtomicBool = AtomicBool::new(false);
-    /// A child has none of our threads, and may have inherited their locks. Like Linux, we give it a new driver.
-    extern "C" fn in_child() {
-        DRIVER.forget();
-    }
+fn start(tree: &tree::Tree) -> Result<Kfd, Errno> {
     let _timer = stats::Timer::start();
-    // SAFETY: the handler only stores a pointer. The driver gets the program's own arguments, and `calls` tells
-    // it of every unmapping.
+    fork::on_driver_start();
+    // SAFETY: the driver gets the program's own arguments, and `calls` tells it of every unmapping.
     let kfd = unsafe {
-        if !FORK_HANDLED.swap(true, Ordering::Relaxed) {
-            libc::pthread_atfork(None, None, Some(in_child));
+        match daemon::socket() {
+            Some(socket) => Kfd::on_machine(&tree.config, |ear| daemon::join(socket, &tree.config, ear))?,
+            None => Kfd::new(&tree.config),
         }
-        Kfd::new(&tree.config)
     };
     stats::report_at_first_dispatch(kfd.pool());
-    kfd
+    Ok(kfd)
+}
+
+/// A child has none of our threads, and may have inherited their locks. Like Linux, we give it a new driver.
+/// Returns whether there was one.
+pub fn forget() -> bool {
+    let had_started = DRIVER.get().is_some();
+    DRIVER.forget();
+    had_started
 }
 
 /// Runs a call into the driver.

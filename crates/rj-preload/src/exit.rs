@@ -3,10 +3,9 @@
 //! HIP waits for every stream before it unloads a program's code. The program has no more use for the results
 //! by then, and here they could take hours. Waits that the program asks for, in a destructor too, are left alone.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::time::Instant;
+use std::ffi::{c_int, c_void};
 
-use crate::next::RuntimeFunction;
+use crate::next::{RuntimeFunction, is_called_from};
 
 /// Plugins write their summaries first.
 #[unsafe(no_mangle)]
@@ -32,25 +31,14 @@ pub unsafe extern "C" fn __hipUnregisterFatBinary(modules: *mut c_void) {
     let unregister =
         || unsafe { std::mem::transmute::<*mut c_void, Unregister>(UNREGISTER.address())(modules) };
     // `dlclose` unloads code too, and the program goes on after that.
-    let Some(kfd) = crate::driver::running().filter(|_| is_called_from_exit()) else { return unregister() };
-    if kfd.pool().with_deadline(Instant::now() + rj_gpu::EXIT_GRACE, unregister) {
+    let Some(kfd) = crate::driver::running().filter(|_| is_called_from(|_, function| function == "exit"))
+    else {
+        return unregister();
+    };
+    if kfd.with_grace(rj_gpu::EXIT_GRACE, unregister) {
         rj_kfd::complain(
             "warning",
             &"the program exited without waiting for the GPU, so its kernels were stopped",
         );
-    }
-}
-
-fn is_called_from_exit() -> bool {
-    let mut frames = [std::ptr::null_mut(); 128];
-    // SAFETY: `frames` has the room that is claimed, and `dladdr` gives a string or null.
-    unsafe {
-        let count = libc::backtrace(frames.as_mut_ptr(), frames.len() as _);
-        frames[..count as usize].iter().any(|frame| {
-            let mut info: libc::Dl_info = std::mem::zeroed();
-            // The return address of a call that never returns lies just past its function.
-            libc::dladdr(frame.wrapping_byte_sub(1), &mut info);
-            !info.dli_sname.is_null() && CStr::from_ptr(info.dli_sname) == c"exit"
-        })
     }
 }

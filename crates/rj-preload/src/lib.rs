@@ -10,8 +10,10 @@
 
 mod allocations;
 mod calls;
+mod daemon;
 mod driver;
 mod exit;
+mod fork;
 #[cfg(target_arch = "x86_64")]
 mod lookups;
 mod next;

@@ -92,6 +92,24 @@ fn loaded_libraries() -> Vec<CString> {
     paths
 }
 
+/// Whether `is_wanted` accepts the names of the library and the function of some caller.
+pub fn is_called_from(is_wanted: impl Fn(&str, &str) -> bool) -> bool {
+    let mut frames = [std::ptr::null_mut(); 128];
+    // SAFETY: `frames` has the room that is claimed, and `dladdr` gives strings or null.
+    unsafe {
+        let count = libc::backtrace(frames.as_mut_ptr(), frames.len() as _);
+        frames[..count as usize].iter().any(|frame| {
+            let mut info: libc::Dl_info = std::mem::zeroed();
+            // The return address of a call that never returns lies just past its function.
+            libc::dladdr(frame.wrapping_byte_sub(1), &mut info);
+            let [library, function] = [info.dli_fname, info.dli_sname].map(|name| {
+                if name.is_null() { "" } else { CStr::from_ptr(name).to_str().unwrap_or_default() }
+            });
+            is_wanted(library, function)
+        })
+    }
+}
+
 pub fn set_errno(errno: c_int) {
     // SAFETY: each thread has its own.
     unsafe { *libc::__errno_location() = errno };

@@ -38,6 +38,7 @@ pub unsafe extern "C" fn hsa_signal_wait_scacquire(
         RuntimeFunction::new("libhsa-runtime64", c"hsa_signal_wait_scacquire");
     // SAFETY: it has this type.
     let runtime_wait = unsafe { std::mem::transmute::<*mut c_void, Wait>(RUNTIME_WAIT.address()) };
+    crate::fork::refuse_inherited_runtime();
     let holds = [i64::eq, i64::ne, i64::lt, i64::ge].get(condition as usize).copied();
     if let (Some(kfd), Some(holds), ACTIVE, false) = (driver::running(), holds, hint, signal.is_null()) {
         // SAFETY: a handle is the address of its signal.

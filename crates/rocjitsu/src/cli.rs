@@ -11,7 +11,8 @@ const EXAMPLES: &str = "\
 Examples:
   rocjitsu -- ./my_hip_app                    Choose a GPU that the program has code for
   rocjitsu --target gfx1201 -- ./my_hip_app   Use a built-in device
-  rocjitsu --config my_gpu.json -- ctest      Every descendant finds the GPU too";
+  rocjitsu --config my_gpu.json -- ctest      Every descendant finds the GPU too
+  rocjitsu --daemon --gpus 8 -- torchrun ...  Processes share the GPUs";
 
 /// Runs unmodified HIP programs on a simulated AMD GPU
 #[derive(Parser)]
@@ -45,13 +46,12 @@ enum Command {
 
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
 const UNAVAILABLE: &[(&str, &[&str])] = &[
-    ("the daemon", &["--daemon", "--attach", "--node"]),
     ("AMD's wait checking (use --strict)", &["--wait-checking"]),
     ("instrumentation", &["--supercollider"]),
     ("binary translation", &["--guest"]),
     ("clocked mode", &["--exec-mode"]),
     ("AMD's thread budgets (use --threads)", &["--cpu-thread-budget", "--thread-budget-table"]),
-    ("mirage's sessions", &["--gpus-per-node", "--option", "--workdir", "--preload-only"]),
+    ("mirage's sessions", &["--node", "--gpus-per-node", "--option", "--workdir", "--preload-only"]),
     ("a VFIO device", &["--vfio-socket", "--check-vfio-user"]),
 ];
 

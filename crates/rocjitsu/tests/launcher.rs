@@ -226,7 +226,7 @@ fn a_missing_rocm_is_explained() {
 
 #[test]
 fn features_that_do_not_exist_are_refused_by_name() {
-    for flag in ["--daemon", "--wait-checking"] {
+    for flag in ["--vfio-socket", "--wait-checking"] {
         let message = refusal(rocjitsu().args([flag, "--", "true"]));
         assert!(message.starts_with(&format!("{} needs ", flag.split('=').next().unwrap())), "{message}");
     }

@@ -1,12 +1,14 @@
 //! Checked reads and writes of GPU memory, for everything but waves.
 #![allow(unsafe_code)]
 
+use std::slice::{from_raw_parts, from_raw_parts_mut};
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 use rj_exec::{Access, FaultKind};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
-use super::Memory;
+use super::{Memory, Remote, host_area};
+use crate::gate::lock;
 
 /// An access that the page table refuses.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,7 +31,7 @@ impl Memory {
         while done < len {
             let address = address.wrapping_add(done);
             let unmapped = || BadAccess(FaultKind::Unmapped { access, address });
-            let region = self.translate(address, super::host::area).ok_or_else(unmapped)?;
+            let region = self.translate(address, host_area).ok_or_else(unmapped)?;
             if access != Access::Load && !region.permissions().write {
                 return Err(BadAccess(FaultKind::ReadOnly { access, address }));
             }
@@ -65,7 +67,47 @@ impl Memory {
         })
     }
 
+    /// The address in the program's process of `len` bytes, if all of them lie there and allow `access`.
+    fn afar(&self, address: u64, len: u64, access: Access) -> Option<(&Remote, u64)> {
+        let remote = self.remote()?;
+        let mut next = address;
+        let host = lock(&self.table).find(address)?.1.host_of(address);
+        while next - address < len {
+            let (range, mut mapping) =
+                lock(&self.table).find(next).filter(|(_, mapping)| mapping.volatile)?;
+            let here =
+                Some(mapping.host_of(next)).filter(|here| *here == host.wrapping_add(next - address))?;
+            next = mapping.confine(range, next, &remote.area(here)?)?.end;
+            if access != Access::Load && !mapping.permissions.write {
+                return None;
+            }
+        }
+        Some((remote, host))
+    }
+
     pub fn copy(&self, to: u64, from: u64, len: u64) -> Result<()> {
+        let _pass = self.gate.enter();
+        // Calls `move_bytes` on each piece of the near side, with its address on the far side.
+        let across = |near, access, far: u64, move_bytes: &dyn Fn(*mut u8, usize, u64) -> bool| {
+            self.pieces(near, len, access, |host, offset, len| {
+                let (access, address) =
+                    if access == Access::Load { (Access::Store, to) } else { (Access::Load, from) };
+                let lost = BadAccess(FaultKind::Unmapped { access, address: address + offset as u64 });
+                move_bytes(host, len, far + offset as u64).then_some(()).ok_or(lost)
+            })
+        };
+        if let Some((remote, far)) = self.afar(to, len, Access::Store) {
+            // SAFETY: the piece holds `len` bytes, which only Linux reads.
+            return across(from, Access::Load, far, &|host, len, far| {
+                remote.write(far, unsafe { from_raw_parts(host, len) })
+            });
+        }
+        if let Some((remote, far)) = self.afar(from, len, Access::Load) {
+            // SAFETY: the piece holds `len` bytes, which only Linux writes.
+            return across(to, Access::Store, far, &|host, len, far| {
+                remote.read(far, unsafe { from_raw_parts_mut(host, len) })
+            });
+        }
         self.pieces(from, len, Access::Load, |source, offset, len| {
             self.pieces(to.wrapping_add(offset as u64), len as u64, Access::Store, |target, offset, len| {
                 // SAFETY: the target's piece lies within the length of the source's.

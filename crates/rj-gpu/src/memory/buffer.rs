@@ -4,18 +4,17 @@
 //! buffer *moves* to where the program maps it, and becomes shared memory only when it needs a second address.
 #![allow(unsafe_code)]
 
-use std::ffi::c_void;
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
-use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
 
-use rustix::fs::MemfdFlags;
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
 use super::PAGE;
+use super::pages::{self, park, pointer, remap};
 use crate::Pool;
 use crate::gate::{Gate, lock};
 
@@ -39,10 +38,6 @@ enum Home {
     Lent,
     /// At an address of our own, with any number of aliases. It has a file once it is exported.
     Shared(Option<OwnedFd>),
-}
-
-fn pointer(address: u64) -> *mut c_void {
-    with_exposed_provenance_mut(address as usize)
 }
 
 /// Fresh pages, aligned so that they can be huge.
@@ -74,15 +69,10 @@ fn shared_pages(len: u64, file: Option<&OwnedFd>) -> io::Result<u64> {
             None => mm::mmap_anonymous(null_mut(), len as usize, READ_WRITE, flags),
         }
     };
-    Ok(start?.expose_provenance() as u64)
-}
-
-/// Moves `len` bytes of pages onto `to`. With `keep`, shared pages stay at `from` too.
-unsafe fn remap(from: u64, len: u64, to: u64, keep: bool) -> io::Result<()> {
-    let old_len = if keep { 0 } else { len as usize };
-    // SAFETY: the caller owns both ranges.
-    unsafe { mm::mremap_fixed(pointer(from), old_len, len as usize, MremapFlags::MAYMOVE, pointer(to)) }?;
-    Ok(())
+    let start = start?;
+    // SAFETY: the mapping is new. A child must not reach its parent's queues.
+    let _ = unsafe { mm::madvise(start, len as usize, Advice::LinuxDontFork) };
+    Ok(start.expose_provenance() as u64)
 }
 
 fn whole_pages(len: u64) -> io::Result<u64> {
@@ -91,12 +81,6 @@ fn whole_pages(len: u64) -> io::Result<u64> {
         1..0x8000_0000_0000 => Ok(len.next_multiple_of(PAGE)),
         _ => Err(rustix::io::Errno::NOMEM.into()),
     }
-}
-
-/// A copy of `file` that is clear of the low numbers, which programs assume to be theirs.
-fn park(file: impl AsFd) -> io::Result<OwnedFd> {
-    let mut tries = [4000, 512, 3].into_iter().map(|lowest| rustix::io::fcntl_dupfd_cloexec(&file, lowest));
-    Ok(tries.find(Result::is_ok).unwrap_or(Err(rustix::io::Errno::MFILE))?)
 }
 
 impl Buffer {
@@ -113,12 +97,21 @@ impl Buffer {
 
     /// The memory that another process has exported.
     pub fn import(pool: &Pool, file: impl AsFd) -> io::Result<Arc<Self>> {
-        if !rustix::fs::fcntl_get_seals(&file)?.contains(rustix::fs::SealFlags::SHRINK) {
+        let file = park(file)?;
+        let buffer = Self::alias(pool, &file)?;
+        *lock(&buffer.home) = Home::Shared(Some(file));
+        Ok(buffer)
+    }
+
+    /// As [`Buffer::import`], but it takes no descriptor, and so cannot be exported.
+    pub fn alias(pool: &Pool, file: &OwnedFd) -> io::Result<Arc<Self>> {
+        // Pages that a file lost would crash whoever touched them.
+        if !rustix::fs::fcntl_get_seals(file)?.contains(rustix::fs::SealFlags::SHRINK) {
             return Err(rustix::io::Errno::INVAL.into());
         }
-        let file = park(file)?;
-        let len = whole_pages(rustix::fs::fstat(&file)?.st_size as u64)?;
-        Ok(Self::at(pool, len, shared_pages(len, Some(&file))?, Home::Shared(Some(file))))
+        // A driver keeps its notes in what is left after the last page.
+        let len = whole_pages(rustix::fs::fstat(file)?.st_size as u64 / PAGE * PAGE)?;
+        Ok(Self::at(pool, len, shared_pages(len, Some(file))?, Home::Shared(None)))
     }
 
     fn at(pool: &Pool, len: u64, host: u64, home: Home) -> Arc<Self> {
@@ -199,6 +192,18 @@ impl Buffer {
         Ok(false)
     }
 
+    /// Takes the place of the program's pages at `address`, and their contents. The buffer must be new and shared.
+    ///
+    /// # Safety
+    /// The pages must be readable, and nothing may write to them meanwhile.
+    pub unsafe fn replace(&self, address: u64) -> io::Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            pages::copy(address, self.host(), self.len);
+            remap(self.host(), self.len, address, true)
+        }
+    }
+
     /// Saves the contents from the program, which is about to unmap `range`.
     pub fn vacate(&self, range: &Range<u64>) -> io::Result<()> {
         let mut home = lock(&self.home);
@@ -217,7 +222,7 @@ impl Buffer {
                 let flags = MremapFlags::MAYMOVE | MremapFlags::DONTUNMAP;
                 let len = self.len as usize;
                 if mm::mremap_fixed(pointer(lent), len, len, flags, pointer(private)).is_err() {
-                    self.copy_to(private);
+                    pages::copy(lent, private, self.len);
                 }
                 self.host.store(private, Ordering::Release);
             });
@@ -235,40 +240,13 @@ impl Buffer {
         })
     }
 
-    /// Copies the contents to zeroed pages, leaving those untouched that would stay zero.
-    unsafe fn copy_to(&self, target: u64) {
-        for offset in (0..self.len).step_by(PAGE as usize) {
-            let [from, to] =
-                [self.host(), target].map(|base| pointer(base + offset).cast::<[u64; PAGE as usize / 8]>());
-            // SAFETY: both hold the buffer's length.
-            unsafe {
-                let page = from.read();
-                if page != [0; _] {
-                    to.write(page);
-                }
-            }
-        }
-    }
-
     fn share(&self, home: &mut Home) -> io::Result<()> {
-        let file = park(rustix::fs::memfd_create(
-            "rocjitsu-buffer",
-            MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING,
-        )?)?;
-        // Growing a file past the limit would raise SIGXFSZ.
-        if rustix::process::getrlimit(rustix::process::Resource::Fsize)
-            .current
-            .is_some_and(|limit| limit < self.len)
-        {
-            return Err(rustix::io::Errno::FBIG.into());
-        }
-        rustix::fs::ftruncate(&file, self.len)?;
-        rustix::fs::fcntl_add_seals(&file, rustix::fs::SealFlags::SHRINK)?;
+        let file = park(pages::file(c"rocjitsu-buffer", self.len)?)?;
         let shared = shared_pages(self.len, Some(&file))?;
         self.gate.closed(|| {
             // SAFETY: nobody is inside the gate, and the old pages are ours to replace or give back.
             unsafe {
-                self.copy_to(shared);
+                pages::copy(self.host(), shared, self.len);
                 match home {
                     Home::Lent => remap(shared, self.len, self.host(), true)?,
                     _ => mm::munmap(pointer(self.host()), self.len as usize)?,

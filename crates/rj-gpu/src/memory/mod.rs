@@ -4,7 +4,10 @@
 mod access;
 mod buffer;
 mod host;
+pub mod pages;
+mod remote;
 
+use std::any::Any;
 use std::collections::VecDeque;
 use std::ops::Range;
 use std::ptr::with_exposed_provenance_mut;
@@ -16,7 +19,8 @@ use rj_exec::{AddressSpace, CodeCache, Gws, Permissions, Region};
 
 pub use access::BadAccess;
 pub use buffer::Buffer;
-pub use host::host_has;
+pub use host::{Area, FilePlace, Maps, host_area, host_has};
+pub use remote::Remote;
 
 use crate::Driver;
 use crate::LoadedCode;
@@ -73,7 +77,7 @@ pub(crate) enum Landmark {
 pub struct Memory {
     table: Mutex<Table>,
     /// What Linux has said about volatile memory since the last dispatch began. Asking can be slow.
-    checked: Mutex<Vec<host::Area>>,
+    checked: Mutex<Vec<Area>>,
     gate: Arc<Gate>,
     pub(crate) code: CodeCache,
     gws: Gws,
@@ -153,7 +157,12 @@ impl Memory {
         table.allocations.remove(range.clone());
         table.remember(range.clone());
         drop(table);
-        self.gate.closed(|| ());
+        self.gate.closed(|| {
+            for mapping in removed.iter().filter(|mapping| mapping.volatile) {
+                let start = range.start.max(mapping.start);
+                self.forget(&(mapping.host_of(start)..mapping.host_of(range.end)));
+            }
+        });
         self.note_mapping(&range, true);
         if removed.iter().any(|mapping| mapping.permissions.execute) {
             self.code.unload(range);
@@ -185,8 +194,23 @@ impl Memory {
                 table.remember(old.start.max(range.start)..old.end.min(range.end));
             }
             drop(table);
-            self.gate.closed(|| ());
+            self.gate.closed(|| self.forget(&range));
         }
+    }
+
+    /// Lets go of the pages of a program in another process. The gate must be closed.
+    fn forget(&self, host: &Range<u64>) {
+        if let Some(remote) = self.remote() {
+            remote.forget(host);
+        }
+    }
+
+    fn remote(&self) -> Option<&Remote> {
+        self.driver.as_ref()?.remote()
+    }
+
+    fn area(&self, host: u64) -> Option<Area> {
+        self.remote().map_or_else(|| host_area(host), |remote| remote.area(host))
     }
 
     /// Lets the GPU reach all of the program's memory, as it can when XNACK is on.
@@ -201,37 +225,47 @@ impl Memory {
     /// Has waves check again that the volatile memory they use is still there.
     pub(crate) fn revalidate(&self) {
         lock(&self.checked).clear();
+        if let Some(remote) = self.remote() {
+            remote.revalidate();
+        }
     }
 
-    fn checked_area(&self, host: u64) -> Option<host::Area> {
+    fn checked_area(&self, host: u64) -> Option<Area> {
         let mut checked = lock(&self.checked);
         checked.iter().find(|area| area.range.contains(&host)).cloned().or_else(|| {
-            let area = host::area(host).filter(|area| area.readable)?;
+            let area = host_area(host).filter(|area| area.readable)?;
             checked.push(area.clone());
             Some(area)
         })
     }
 
-    fn translate(&self, address: u64, area: impl FnOnce(u64) -> Option<host::Area>) -> Option<Region> {
-        let (mut range, mapping) = lock(&self.table).find(address)?;
-        let mut permissions = mapping.permissions;
+    /// `area` says what a program in this process has at an address.
+    fn translate(&self, address: u64, area: impl FnOnce(u64) -> Option<Area>) -> Option<Region> {
+        let (mut range, mut mapping) = lock(&self.table).find(address)?;
+        let mut owner: Arc<dyn Any + Send + Sync> =
+            mapping.buffer.clone().map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
         if mapping.volatile {
             crate::thread_state::catch_host_faults();
             let host = mapping.host_of(address);
-            let area = area(host).filter(|area| area.readable)?;
-            range.start = range.start.max(address.saturating_sub(host - area.range.start));
-            range.end = range.end.min(address.saturating_add(area.range.end - host));
-            permissions.write &= area.writable;
+            if let Some(remote) = self.remote() {
+                let (pages, area) =
+                    remote.pages(host, mapping.host_of(range.start)..mapping.host_of(range.end))?;
+                range = mapping.confine(range, address, &area)?;
+                (mapping.start, mapping.offset) = (address, pages.host + (host - pages.range.start));
+                owner = pages;
+            } else {
+                range = mapping.confine(range, address, &area(host)?)?;
+            }
         }
         let host = with_exposed_provenance_mut(mapping.host_of(range.start) as usize);
-        let owner = mapping.buffer.map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
         // SAFETY: regions are used only inside the gate, and dropped before it is left; memory moves or goes only
         // while the gate is closed. A thread that loses volatile memory under it stops in `thread_state`.
-        Some(unsafe { Region::new(range.start, range.end - range.start, host, permissions, owner) })
+        Some(unsafe { Region::new(range.start, range.end - range.start, host, mapping.permissions, owner) })
     }
 
     /// The GPU address at which the program's own memory at `host` is mapped.
     pub(crate) fn address_of_host(&self, host: u64) -> Option<u64> {
+        let host = self.remote().map_or(Some(host), |remote| remote.address_of(host))?;
         let table = lock(&self.table);
         let mut addresses = table.allocations.iter().filter_map(|(range, mapping)| {
             let address = host.wrapping_sub(mapping.host()).wrapping_add(mapping.start);
@@ -246,7 +280,7 @@ impl Memory {
         let table = lock(&self.table);
         if let Some((range, mapping)) = table.find(address) {
             let withdrawn = mapping.volatile
-                && host::area(mapping.host_of(address)).is_none_or(|area| !area.readable || !area.writable);
+                && self.area(mapping.host_of(address)).is_none_or(|area| !area.readable || !area.writable);
             match (withdrawn, table.pageable) {
                 (false, _) => return Some(Landmark::Inside(range)),
                 (true, false) => return Some(Landmark::Withdrawn),
@@ -265,7 +299,7 @@ impl Memory {
             None => range.start.saturating_sub(address) * 4,
         };
         let nearest = neighbours.min_by_key(distance);
-        let is_host = host::area(address).is_some_and(|area| area.readable);
+        let is_host = self.area(address).is_some_and(|area| area.readable);
         match nearest {
             Some(range) if !is_host || distance(&range) < PAGE => Some(Landmark::Near(range.clone())),
             _ => is_host.then_some(Landmark::Host),
@@ -279,7 +313,16 @@ impl Mapping {
     }
 
     fn host_of(&self, address: u64) -> u64 {
-        self.host() + (address - self.start)
+        self.host().wrapping_add(address.wrapping_sub(self.start))
+    }
+
+    /// Cuts `range` and the permissions down to `area`, which is what the program has behind `address`.
+    fn confine(&mut self, range: Range<u64>, address: u64, area: &Area) -> Option<Range<u64>> {
+        let host = self.host_of(address);
+        let own =
+            address.saturating_sub(host - area.range.start)..address.saturating_add(area.range.end - host);
+        self.permissions.write &= area.writable;
+        area.readable.then(|| remote::overlap(&range, &own))
     }
 }
 

@@ -9,11 +9,13 @@ mod stream;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use serde::{Deserialize, Serialize};
+
 use crate::gate::lock;
 use crate::report::Site;
 use crate::{BadAccess, Buffer, Cause, Failure, Gpu};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum QueueKind {
     /// HSA's 64-byte packets.
     Aql,
@@ -24,7 +26,7 @@ pub enum QueueKind {
 }
 
 /// Where a queue's parts are in GPU memory.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct QueueLayout {
     pub kind: QueueKind,
     pub ring: u64,

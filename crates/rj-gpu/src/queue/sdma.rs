@@ -4,8 +4,7 @@ use rj_exec::{AddressSpace, realtime};
 use rj_isa::Generation;
 
 use super::stream::{Commands, Step, Stream, compare};
-use super::{Running, Stop, bits, wide};
-use crate::task::Work;
+use super::{Stop, bits, wide};
 use crate::transfer::{Source, Surface, Transfer};
 use crate::{Cause, Gpu};
 
@@ -58,12 +57,9 @@ impl Commands for Sdma {
         let memory = gpu.memory();
         let header = packet[0];
         let pair = |at: usize| wide(packet[at], packet[at + 1]);
-        let transfer = |transfer| Ok(Step::Await(Running(gpu.start(Work::Transfer(transfer)))));
+        let transfer = |transfer| Ok(Step::Transfer(transfer));
         match header & 0xffff {
-            COPY_LINEAR => {
-                let len = u64::from(bits(packet[1], 0, 30)) + 1;
-                return transfer(Transfer::linear(pair(5), Source::Memory(Surface::linear(pair(3))), len));
-            }
+            COPY_LINEAR => return transfer(linear(packet)),
             COPY_RECTANGLE => return transfer(rectangle(gpu.target().generation(), packet)),
             FILL => {
                 // The count is in bytes less one, and is rounded up to whole elements.
@@ -105,6 +101,16 @@ impl Commands for Sdma {
         gpu.pool().signal_sent();
         Ok(Step::Next)
     }
+
+    fn copy_at(gpu: &Gpu, stream: &Stream) -> Option<(Transfer, u32)> {
+        let packet: [u32; 7] = stream.peek(gpu.memory())?;
+        (packet[0] & (BROADCAST | 0xffff) == COPY_LINEAR).then(|| (linear(&packet), 7))
+    }
+}
+
+fn linear(packet: &[u32]) -> Transfer {
+    let from = Source::Memory(Surface::linear(wide(packet[3], packet[4])));
+    Transfer::linear(wide(packet[5], packet[6]), from, u64::from(bits(packet[1], 0, 30)) + 1)
 }
 
 fn rectangle(generation: Generation, packet: &[u32]) -> Transfer {

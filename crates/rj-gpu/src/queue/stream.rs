@@ -3,6 +3,8 @@
 use zerocopy::IntoBytes;
 
 use super::{QueueKind, QueueLayout, Ring, Running, Stop};
+use crate::task::Work;
+use crate::transfer::Transfer;
 use crate::{BadAccess, Cause, Gpu, Memory};
 
 /// A ring, an indirect buffer, and one inside that.
@@ -29,6 +31,12 @@ impl Stream {
         self.base.wrapping_add(((self.position + offset) & self.mask) * 4)
     }
 
+    /// The next words, if there are that many.
+    pub fn peek<const N: usize>(&self, memory: &Memory) -> Option<[u32; N]> {
+        let mut words = [0; N];
+        (self.position + N as u64 <= self.end && self.read(memory, &mut words).is_ok()).then_some(words)
+    }
+
     fn read(&self, memory: &Memory, words: &mut [u32]) -> Result<(), BadAccess> {
         let before_wrap = (self.mask - (self.position & self.mask)).saturating_add(1).min(words.len() as u64);
         let (first, second) = words.split_at_mut(before_wrap as usize);
@@ -44,6 +52,8 @@ pub(super) enum Step {
     Wait,
     /// Go on when the task is over.
     Await(Running),
+    /// Go on when the bytes have been moved.
+    Transfer(Transfer),
     Call(Stream),
     /// Leave the rest of this buffer.
     Jump(Stream),
@@ -59,6 +69,11 @@ pub(super) trait Commands: Send {
     fn length(gpu: &Gpu, start: [u32; 4]) -> Result<u32, Cause>;
 
     fn execute(&mut self, gpu: &Gpu, packet: &[u32]) -> Result<Step, Stop>;
+
+    /// The linear copy that `stream` is at, if any, and its length in words.
+    fn copy_at(_gpu: &Gpu, _stream: &Stream) -> Option<(Transfer, u32)> {
+        None
+    }
 }
 
 pub(super) struct Engine<C> {
@@ -120,6 +135,14 @@ impl<C: Commands> Engine<C> {
         match step {
             Step::Next | Step::Wait => {}
             Step::Await(task) => self.awaited = Some(task),
+            Step::Transfer(mut transfer) => {
+                // The runtime cuts a large copy into packets, and all threads should share the whole.
+                while let Some((_, words)) = C::copy_at(gpu, stream).filter(|(next, _)| transfer.absorb(next))
+                {
+                    stream.position += u64::from(words);
+                }
+                self.awaited = Some(Running(gpu.start(Work::Transfer(transfer))));
+            }
             Step::Skip(words) => stream.position = stream.end.min(stream.position + u64::from(words)),
             Step::Jump(target) if depth > 1 => *stream = target,
             Step::Call(target) | Step::Jump(target) if depth < MOST_LEVELS => self.levels.push(target),

@@ -31,7 +31,7 @@ pub fn create(config: &Config) -> io::Result<PathBuf> {
 }
 
 /// The launcher becomes the program, so a later launch has to tidy up. It removes only what a launch writes.
-fn remove_finished_launches(runtime: &Path) -> io::Result<()> {
+pub fn remove_finished_launches(runtime: &Path) -> io::Result<()> {
     for entry in runtime.read_dir()?.flatten() {
         let id = entry.file_name().to_str().and_then(|name| name.parse().ok()).filter(|id| *id > 0);
         let finished =
@@ -44,7 +44,11 @@ fn remove_finished_launches(runtime: &Path) -> io::Result<()> {
 }
 
 /// Fails, and so keeps the config, while a descendant that outlived the launch still uses its GPU.
-fn remove_launch(dir: &Path) -> io::Result<()> {
+pub fn remove_launch(dir: &Path) -> io::Result<()> {
+    if rj_daemon::server::is_serving(dir) {
+        return Err(io::ErrorKind::ResourceBusy.into());
+    }
+    rj_daemon::server::remove_files(dir);
     for entry in dir.read_dir()?.flatten() {
         if entry.file_name().as_bytes().starts_with(handoff::TREE_PREFIX.as_bytes())
             && let Ok(device) = File::open(entry.path().join("dev/kfd"))

@@ -1,16 +1,17 @@
 //! Starts a program with the simulated GPU preloaded.
 
-mod invocation;
-mod library;
-mod program;
-mod runtime;
-mod target;
+pub(crate) mod daemon;
+pub(crate) mod invocation;
+pub(crate) mod library;
+pub(crate) mod program;
+pub(crate) mod runtime;
+pub(crate) mod target;
 
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::process::CommandExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Result, bail};
@@ -34,6 +35,12 @@ pub struct Options {
     /// Simulate N copies of the device
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=i64::from(MAX_GPUS)))]
     gpus: Option<u32>,
+    /// Run the GPUs in a daemon that the program's processes share; with no program, serve until stopped
+    #[arg(long)]
+    daemon: bool,
+    /// Use a running daemon: `default`, a launch's process id, a folder or a socket
+    #[arg(long, value_name = "DAEMON", num_args = 0..=1, default_missing_value = "default", conflicts_with = "daemon")]
+    attach: Option<OsString>,
     #[command(flatten)]
     settings: Settings,
     /// Print the folder that holds librocjitsu.so, the plugins and the C headers
@@ -52,30 +59,72 @@ pub fn run(options: Options) -> Result<()> {
     }
     let chosen = options.chosen_config()?;
     let Some((name, arguments)) = options.command_line.split_first() else {
+        if options.daemon {
+            let mut config = chosen.unwrap_or_else(|| Config::for_target(target::PREFERENCE[0]));
+            config.num_gpus = options.gpus.unwrap_or(config.num_gpus);
+            options.settings.apply(&mut config)?;
+            config.threads = config.threads.or(handoff::threads(&|name| std::env::var_os(name))?);
+            return daemon::serve(&config);
+        }
         bail!("no program to run\n  help: write `rocjitsu -- PROGRAM [ARGS]...`, or see `rocjitsu --help`");
     };
     options.settings.supervise()?;
     let path = program::find(name)?;
     runtime::require(&path)?;
     let library = library::find()?;
-    let mut config = target::resolve(&path, chosen)?;
-    config.num_gpus = options.gpus.unwrap_or(config.num_gpus);
+    let (mut socket, mut config) = match &options.attach {
+        Some(daemon) => {
+            let (socket, config) = daemon::find(daemon)?;
+            daemon::note_ignored_choice(&config, chosen.as_ref(), options.gpus);
+            (Some(socket), target::resolve(&path, Some(config))?)
+        }
+        None => {
+            let config = target::resolve(&path, chosen)?;
+            (None, Config { num_gpus: options.gpus.unwrap_or(config.num_gpus), ..config })
+        }
+    };
     options.settings.apply(&mut config)?;
 
     let mut command = Command::new(&path);
     command.arg0(name).args(arguments);
-    command.env("LD_PRELOAD", library::preload_list(&library)?);
-    command.env(handoff::CONFIG_JSON, config.to_json());
     match options.settings.threads {
         Some(threads) => _ = command.env(handoff::THREADS, threads.to_string()),
         None => _ = handoff::threads(&|name| std::env::var_os(name))?,
     }
-    // A program that never opens the GPU needs no folder; otherwise the library says what is wrong.
-    match invocation::create(&config) {
-        Ok(dir) => command.env(handoff::INVOCATION_DIR, dir),
-        Err(_) => command.env_remove(handoff::INVOCATION_DIR),
+    let dir = invocation::create(&config);
+    let started = match &dir {
+        Ok(dir) if options.daemon => Some(daemon::start_for_launch(dir, &config)?),
+        Err(error) if options.daemon => bail!("{}", daemon::no_folder(error)),
+        // A program that never opens the GPU needs no folder; otherwise the library says what is wrong.
+        _ => None,
     };
+    if let (Some(started), Ok(dir)) = (&started, &dir) {
+        socket = Some(dir.join(rj_daemon::SOCKET));
+        command.env(handoff::DAEMON_PID, started.pid.to_string());
+    } else {
+        command.env_remove(handoff::DAEMON_PID);
+    }
+    hand_over(&mut command, &library, &config, dir.as_deref().ok(), socket.as_deref())?;
     Err(program::explain_failure(&path, &command.exec()))
+}
+
+/// Gives `command` the GPUs of `config`: those of the daemon at `socket`, if there is one.
+pub(crate) fn hand_over(
+    command: &mut Command,
+    library: &Path,
+    config: &Config,
+    dir: Option<&Path>,
+    socket: Option<&Path>,
+) -> Result<()> {
+    command.env("LD_PRELOAD", library::preload_list(library)?);
+    command.env(handoff::CONFIG_JSON, config.to_json());
+    for (name, path) in [(handoff::INVOCATION_DIR, dir), (handoff::DAEMON_SOCKET, socket)] {
+        match path {
+            Some(path) => command.env(name, path),
+            None => command.env_remove(name),
+        };
+    }
+    Ok(())
 }
 
 impl Options {

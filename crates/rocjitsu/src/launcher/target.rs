@@ -9,7 +9,7 @@ use rj_config::{Config, Device};
 use rj_isa::Target;
 
 /// The order of choice. gfx1250 is last because no released runtime knows it.
-const PREFERENCE: [Target; Target::ALL.len()] = [
+pub const PREFERENCE: [Target; Target::ALL.len()] = [
     Target::Gfx950,
     Target::Gfx942,
     Target::Gfx1201,

@@ -10,6 +10,8 @@ pub enum Engine {
     Jit,
     JitAvx2,
     JitAvx512,
+    /// The JIT, once each dispatch has given the same bits on both engines.
+    Compare,
 }
 
 impl Engine {

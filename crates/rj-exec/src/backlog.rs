@@ -16,6 +16,8 @@ const SLICES_BEFORE_ADMITTING: u64 = 64;
 const INTERLEAVED: u64 = 8;
 const TURNS_PER_SLICE: u64 = 64;
 
+const LARGEST_BATCH: u64 = 128;
+
 pub enum Work {
     /// Workgroups, by their number in the grid, that count as resident but have not begun.
     Fresh(Range<u64>),
@@ -60,10 +62,11 @@ impl Backlog {
         {
             // Batches spare the lock, and shrink so that the threads finish together.
             let left = self.outside.end - self.outside.start;
-            let count = (left / 256)
-                .clamp(1, if self.interleaves { 1 } else { 32 })
-                .min(left)
-                .min(self.capacity - self.resident);
+            let batch = (left / 256).clamp(1, if self.interleaves { 1 } else { LARGEST_BATCH }).min(left);
+            // A thread with nothing else to do always gets work, since a host may have more threads than the
+            // device has room for batches.
+            let least = if self.parked.is_empty() { batch.min(self.capacity) } else { 0 };
+            let count = batch.min(self.capacity.saturating_sub(self.resident)).max(least);
             if count > 0 {
                 self.resident += count;
                 self.outside.start += count;

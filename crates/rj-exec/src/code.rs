@@ -9,6 +9,7 @@ use rj_lane::ir::Block;
 use rj_lane::{Environment, Precondition};
 use rustc_hash::FxHashMap;
 
+use crate::compare::Rivals;
 use crate::jit::{Compiler, Tier};
 use crate::lower::lower;
 use crate::memory::{Global, RegionCache};
@@ -26,6 +27,7 @@ pub struct CodeCache {
     /// By the address of their descriptor, each with the epoch in which it last matched memory.
     kernels: Mutex<FxHashMap<u64, (Arc<KernelCode>, u64)>>,
     epoch: AtomicU64,
+    pub(crate) rivals: Option<Box<Rivals>>,
 }
 
 impl CodeCache {
@@ -39,15 +41,17 @@ impl CodeCache {
     }
 
     pub fn with_options(target: Target, mut options: Options) -> Self {
+        let rivals = options.compares_engines.then(|| Box::new(Rivals::new(target, &options)));
         if options.models_pipelines() {
             options.jit = None;
         }
-        Self { target, options, kernels: Mutex::default(), epoch: AtomicU64::new(0) }
+        Self { target, options, kernels: Mutex::default(), epoch: AtomicU64::new(0), rivals }
     }
 
     /// Says that code may have been overwritten or unmapped. Unchanged kernels keep their translation.
     pub fn invalidate(&self) {
         self.epoch.fetch_add(1, Ordering::Release);
+        self.rivals.iter().flat_map(|rivals| &rivals.0).for_each(Self::invalidate);
     }
 
     /// Drops the code of the kernels whose descriptors lay in `range`, once their dispatches are over.

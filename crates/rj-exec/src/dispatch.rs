@@ -103,6 +103,7 @@ impl Dispatch {
             &mut Global::new(&*memory, &mut RegionCache::new()),
         )?;
         let clusters = Clusters::new(launch.cluster, entry.workgroups(), code.target())?;
+        code.rivals.iter().try_for_each(|rivals| rivals.compare(&launch, &memory))?;
         let code = code.kernel(launch.kernel_object, entry.environment, &*memory);
         let least = clusters.as_ref().map_or(1, Clusters::workgroups_each);
         let capacity =

@@ -89,6 +89,8 @@ pub enum LaunchError {
     LdsSize { asked: u32, limit: u32 },
     #[error("each lane asks for {asked} bytes of scratch, and the limit is {limit}")]
     ScratchSize { asked: u32, limit: u32 },
+    #[error("a bug in the simulator: the interpreter and the JIT disagree, as {0}")]
+    EnginesDisagree(String),
     #[error("invalid kernel descriptor: {0}")]
     Descriptor(String),
 }

@@ -9,6 +9,7 @@
 mod backlog;
 mod calls;
 mod code;
+mod compare;
 mod dispatch;
 mod entry;
 mod fault;

@@ -11,6 +11,8 @@ pub struct Options {
     pub unit: VectorUnit,
     /// Without one, everything is interpreted.
     pub jit: Option<Jit>,
+    /// Whether each dispatch is first tried on both engines, and refused if they disagree.
+    pub compares_engines: bool,
     /// With one, every dispatch must be given its own observer.
     pub observer: Option<Arc<dyn CodeObserver>>,
     /// With one, waves interleave and accesses take time. This and strict mode use the interpreter.
@@ -26,6 +28,13 @@ impl Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { unit: VectorUnit::best(), jit: Jit::proven(), observer: None, seed: None, strict: None }
+        Self {
+            unit: VectorUnit::best(),
+            jit: Jit::proven(),
+            compares_engines: false,
+            observer: None,
+            seed: None,
+            strict: None,
+        }
     }
 }

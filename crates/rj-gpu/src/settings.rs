@@ -20,7 +20,8 @@ impl Pool {
         let plugins =
             config.plugins.is_active().then(|| rj_plugin_host::Host::start(&config.plugins)).transpose()?;
         let strict = config.strict.then(|| Strict { except: config.strict_except.clone() });
-        let options = Options { jit: jit(config.engine), seed: config.seed, strict, ..Options::default() };
+        let (jit, compares_engines) = (jit(config.engine), config.engine == Some(Engine::Compare));
+        let options = Options { jit, compares_engines, seed: config.seed, strict, ..Options::default() };
         let pool = Self::with_plugins(config.threads, options, plugins);
         pool.plugins().into_iter().for_each(|host| pool.wait_for_idle_at_exit(host));
         Ok(pool)
@@ -30,7 +31,7 @@ impl Pool {
 fn jit(engine: Option<Engine>) -> Option<Jit> {
     match engine {
         Some(Engine::Interpreter) => None,
-        None | Some(Engine::Jit) => Jit::proven(),
+        None | Some(Engine::Jit | Engine::Compare) => Jit::proven(),
         Some(Engine::JitAvx2) => Jit::new(VectorUnit::Avx2),
         Some(Engine::JitAvx512) => Jit::new(VectorUnit::Avx512),
     }

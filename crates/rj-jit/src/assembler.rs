@@ -14,8 +14,8 @@ pub const PASSED: Register = Register::R15;
 
 /// Code may use this many bytes from 64 above the stack pointer, which is aligned to 64.
 pub const STACK_BYTES: u32 = 24 * 1024;
-/// The last of them hold a dword for each [`crate::input::Check`].
-pub const HIGHEST_OFFSETS: u32 = STACK_BYTES - 128;
+/// The last of them hold the range of offsets for each [`crate::input::Check`].
+pub const RANGES: u32 = STACK_BYTES - 32 * 16;
 
 /// The address that code is assembled for. Constants lie below it, so theirs are known at once.
 const ORIGIN: u64 = 1 << 30;
@@ -69,6 +69,7 @@ pub enum Condition {
     Equal = 0x4,
     NotEqual = 0x5,
     Above = 0x7,
+    Sign = 0x8,
     NotSign = 0x9,
     LessOrEqual = 0xe,
 }

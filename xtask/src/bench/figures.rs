@@ -12,19 +12,27 @@ use super::table::Table;
 const THREAD_ROUNDS: usize = 9;
 
 pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
-    let title = "One thread against the host's own loop (goal: a geometric mean of 25 or less)";
+    let title =
+        "One thread against the host's own loop (goal: a geometric mean of 5 or less, and none above 15)";
     let table =
-        Table::start(title, "Kernel", &runner.targets, &["ratio", "device ms", "native ms", "first ms"]);
+        Table::start(title, "Kernel", &runner.targets, &["ratio", "device ms", "native ms", "first ms more"]);
     let mut logarithms = Vec::new();
     for kernel in kernels {
         let program = runner.compile(&format!("bench/{kernel}"))?;
         let cells = runner.cells(|target| {
-            let readings = measure(&mut runner.command(&program, target, Some(1)))?;
+            // The runtime then loads code as it starts, and not within the first launch.
+            let readings =
+                measure(runner.command(&program, target, Some(1)).env("HIP_ENABLE_DEFERRED_LOADING", "0"))?;
             let milliseconds = |key| readings.get(key).map(|seconds| format!("{:.1}", seconds * 1e3));
             let ratio = readings.get("ratio")?;
             logarithms.push((target.clone(), ratio.ln()));
             let ratio = format!("{ratio:.1}");
-            Ok([ratio, milliseconds("device_s")?, milliseconds("native_s")?, milliseconds("first_s")?])
+            Ok([
+                ratio,
+                milliseconds("device_s")?,
+                milliseconds("native_s")?,
+                format!("{:.1}", (readings.get("first_s")? - readings.get("device_s")?) * 1e3),
+            ])
         })?;
         table.row(kernel, &cells);
     }
@@ -38,11 +46,13 @@ pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
     Ok(())
 }
 
-/// Two processes show what the host's two cores can give, which is less than double if they share anything.
+/// Separate processes show what the host's cores can give, which is less than their sum if they share anything.
 pub fn threads(runner: &Runner, kernels: &[&str]) -> Result<()> {
-    let title =
-        "Speed-up from two threads, as a share of that of two one-thread runs at once (goal: 90% or more)";
-    let table = Table::start(title, "Kernel", &runner.targets, &["share", "2 threads", "2 runs"]);
+    let cores = std::thread::available_parallelism()?.get() as u32;
+    let title = format!(
+        "Speed-up from {cores} threads, as a share of that of {cores} one-thread runs at once (goal: 90% or more)"
+    );
+    let table = Table::start(&title, "Kernel", &runner.targets, &["share", "threads", "runs"]);
     for kernel in kernels {
         let program = runner.compile(&format!("bench/{kernel}"))?;
         let cells = runner.cells(|target| {
@@ -50,9 +60,9 @@ pub fn threads(runner: &Runner, kernels: &[&str]) -> Result<()> {
             let rate = |run: Measurement| anyhow::Ok(1.0 / run.finish()?.get("device_s")?);
             let mut rounds = Vec::new();
             for _ in 0..THREAD_ROUNDS {
-                let (alone, threaded) = (rate(start(1)?)?, rate(start(2)?)?);
-                let (first, second) = (start(1)?, start(1)?);
-                rounds.push((alone, threaded, rate(first)? + rate(second)?));
+                let (alone, threaded) = (rate(start(1)?)?, rate(start(cores)?)?);
+                let runs = (0..cores).map(|_| start(1)).collect::<Result<Vec<_>>>()?;
+                rounds.push((alone, threaded, runs.into_iter().map(rate).sum::<Result<f64>>()?));
             }
             rounds.sort_by(|a, b| (a.1 / a.2).total_cmp(&(b.1 / b.2)));
             let (alone, threaded, together) = rounds[THREAD_ROUNDS / 2];
@@ -61,6 +71,18 @@ pub fn threads(runner: &Runner, kernels: &[&str]) -> Result<()> {
         })?;
         table.row(kernel, &cells);
     }
+    Ok(())
+}
+
+pub fn scaling(runner: &Runner) -> Result<()> {
+    let program = runner.compile("figures/scaling")?;
+    let title = "Ten times the problem size (goal: at most 11 times the time, and no more memory)";
+    let table = Table::start(title, "", &runner.targets, &["times", "MiB more"]);
+    let cells = runner.cells(|target| {
+        let readings = measure(&mut runner.command(&program, target, Some(1)))?;
+        Ok([readings.get("ratio")?, readings.get("growth_mib")?].map(|figure| format!("{figure:.1}")))
+    })?;
+    table.row("Scaling", &cells);
     Ok(())
 }
 

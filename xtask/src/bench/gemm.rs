@@ -11,7 +11,7 @@ use crate::conformance::install;
 
 pub fn figure(runner: &Runner) -> Result<()> {
     let python = install::triton()?;
-    let title = "A Triton FP16 GEMM of 1024x4096x4096 on one thread (goal on gfx950: 25% of OpenBLAS sgemm)";
+    let title = "A Triton FP16 GEMM of 1024x4096x4096 on one thread (goal: 50% of OpenBLAS sgemm)";
     let table = Table::start(title, "", &runner.targets, &["share", "GFLOP/s", "OpenBLAS"]);
     let cells = runner.cells(|target| {
         let mut command = Command::new(&python);

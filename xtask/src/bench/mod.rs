@@ -18,7 +18,7 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, latency, startup, idle, disasm, gemm, seed, plugins) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins) or kernels of corpus/bench [default: everything]
     ///
     /// Kernels alone give their rows of the corpus table. With `threads`, `seed` or `plugins`, they are the ones it runs.
     #[arg(value_name = "NAME")]
@@ -30,8 +30,8 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 9] =
-    ["corpus", "threads", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins"];
+const FIGURES: [&str; 10] =
+    ["corpus", "threads", "scaling", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins"];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -65,6 +65,7 @@ pub fn run(options: Options) -> Result<()> {
             }
             "seed" => pipeline::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "plugins" => plugins::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
+            "scaling" => figures::scaling(&runner)?,
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

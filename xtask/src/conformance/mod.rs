@@ -161,6 +161,11 @@ fn run_suite(suite: &'static Suite, simulator: &Simulator, options: &Options) ->
     let verdict = |case: &Case| -> Result<(String, Verdict)> {
         Ok((case.to_string(), journal.verdict(case).context("a case has no verdict")?.clone()))
     };
+    eprintln!(
+        "{} on {target}: its cases took {:.1} s of processor time",
+        suite.name,
+        journal.time.as_secs_f64()
+    );
     let verdicts = cases.iter().map(verdict).collect::<Result<_>>()?;
     let row = Row { suite, target: target.to_owned(), listed, admitted, seed: options.seed, verdicts };
     if !is_partial {

@@ -49,6 +49,8 @@ impl Verdict {
 /// The folder of one suite on one target: `verdicts.txt`, with each case's processor time, and `output.txt`.
 pub struct Journal {
     pub output: File,
+    /// Of the cases that this run has recorded.
+    pub time: Duration,
     file: File,
     verdicts: HashMap<String, Verdict>,
 }
@@ -66,7 +68,7 @@ impl Journal {
                 writeln!(file, "{line}")?;
             }
         }
-        Ok(Self { output: File::create(dir.join("output.txt"))?, file, verdicts })
+        Ok(Self { output: File::create(dir.join("output.txt"))?, time: Duration::ZERO, file, verdicts })
     }
 
     pub fn verdict(&self, case: &Case) -> Option<&Verdict> {
@@ -79,6 +81,7 @@ impl Journal {
             eprintln!("  {line}");
         }
         writeln!(self.file, "{:.2} {line}", time.as_secs_f64())?;
+        self.time += time;
         self.verdicts.insert(case.to_string(), verdict);
         Ok(())
     }

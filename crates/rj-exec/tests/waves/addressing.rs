@@ -56,6 +56,10 @@ fn program(space: &str, size: usize, load: &str, store: &str) -> String {
             "buffer_store_{store} {data}, v1, s[0:3], null offen\n buffer_load_{load} {result}, v2, s[0:3], null offen"
         ),
         "scratch" => format!("scratch_store_{store} v1, {data}, off\n scratch_load_{load} {result}, v2, off"),
+        "below" => format!(
+            "v_add_nc_u32 v12, -900, v1\n v_add_nc_u32 v14, -900, v2
+             ds_store_{store} v12, {data} offset:900\n ds_load_{load} {result}, v14 offset:900"
+        ),
         _ => format!("ds_store_{store} v1, {data}\n ds_load_{load} {result}, v2"),
     }
 }
@@ -82,10 +86,9 @@ fn expected(state: &State, lanes: usize, size: usize, is_private: bool) -> Vec<[
 
 #[test]
 fn every_pattern_of_addresses_moves_the_right_bytes() {
-    for (wave, space) in [WaveSize::Wave32, WaveSize::Wave64]
-        .into_iter()
-        .flat_map(|wave| ["based", "global", "flat", "buffer", "scratch", "lds"].map(|space| (wave, space)))
-    {
+    for (wave, space) in [WaveSize::Wave32, WaveSize::Wave64].into_iter().flat_map(|wave| {
+        ["based", "global", "flat", "buffer", "scratch", "lds", "below"].map(|space| (wave, space))
+    }) {
         for (size, load, store) in SIZES {
             // Compiled code moves nothing itself until a step has found its window.
             let body = program(space, size, load, store);

@@ -1,6 +1,6 @@
 //! The JIT does what the interpreter does where its short cuts end: at faults, and at the edges of memory.
 
-use rj_exec::{Fault, Permissions};
+use rj_exec::{CodeCache, Fault, Permissions};
 use rj_isa::{Target, WaveSize};
 
 use crate::machine::{Engine, Machine, assemble};
@@ -87,4 +87,46 @@ fn accesses_that_run_off_the_end_of_lds_agree() {
         let (ended, buffer) = on_every_engine(wave, true, body);
         assert!(ended.is_ok() && buffer[1] > 100, "{ended:?}, {}", buffer[1]);
     }
+}
+
+/// The engines do read different times.
+#[test]
+fn a_comparison_finds_a_difference_and_leaves_memory_alone() {
+    let (target, wave) = (Target::Gfx950, WaveSize::Wave64);
+    let mut machine = Machine::new(target, wave);
+    machine.engine = Engine::Compared;
+    let buffer = machine.buffer(&[5]);
+    let kernel = |first: &str| {
+        let add = "v_mov_b32 v1, s4\n v_mov_b32 v2, 0\n global_atomic_add v2, v1, s[0:1]\n s_endpgm";
+        machine.load(&assemble(target, wave, &format!("{first}\n {add}")))
+    };
+    let refusal = machine.prepare(kernel("s_memrealtime s[4:5]"), buffer).err().unwrap();
+    assert!(refusal.to_string().contains("the interpreter and the JIT disagree, as they leave"), "{refusal}");
+    machine.dispatch(kernel("s_mov_b32 s4, 1"), buffer).unwrap();
+    assert_eq!(machine.read(buffer), [5 + 64]);
+}
+
+#[test]
+fn compiled_code_goes_when_its_kernel_is_overwritten() {
+    let (target, wave) = (Target::Gfx950, WaveSize::Wave64);
+    let machine = Machine::new(target, wave);
+    // The loop is compiled on the strength of what its successor reads: first s5, and then s4.
+    let code = |result: &str| {
+        let text = format!(
+            "s_mov_b32 s8, 0\n again: s_add_u32 s4, s8, 7\n s_add_u32 s5, s8, 9\n s_add_u32 s8, s8, 1
+             s_cmp_lt_u32 s8, 1000\n s_cbranch_scc1 again
+             v_mov_b32 v1, {result}\n v_mov_b32 v2, 0\n global_store_dword v2, v1, s[0:1]\n s_endpgm"
+        );
+        machine.load(&assemble(target, wave, &text))
+    };
+    let (kernel, other, buffer, cache) =
+        (code("s5"), code("s4"), machine.buffer(&[0]), CodeCache::new(target));
+    for expected in [999 + 9, 999 + 7] {
+        machine.finish(&machine.prepare_in(&cache, kernel, buffer).unwrap()).unwrap();
+        assert_eq!(machine.read(buffer), [expected]);
+        machine.overwrite(kernel, &machine.read(other));
+        cache.invalidate();
+    }
+    let maps = std::fs::read_to_string("/proc/self/maps").unwrap();
+    assert!(!maps.contains(" rwx"), "{maps}");
 }

@@ -36,6 +36,7 @@ pub enum Engine {
     Jit(VectorUnit),
     /// Compiles a block for what one run of it has shown.
     WarmJit,
+    Compared,
 }
 
 impl Engine {
@@ -55,6 +56,7 @@ impl Engine {
         let (unit, jit) = match self {
             Self::Interpreter(unit) => (unit, None),
             Self::Jit(unit) => (unit, Jit::new(unit).map(|jit| jit.after(0))),
+            Self::Compared => return Options { compares_engines: true, ..Options::default() },
             Self::WarmJit => (VectorUnit::best(), Jit::proven().map(|jit| jit.after(1))),
         };
         Options { unit, jit, ..Options::default() }
@@ -167,13 +169,29 @@ impl Machine {
         self.map(&image, Permissions { write: false, execute: true })
     }
 
+    /// Replaces the contents of the buffer that starts at `address`.
+    pub fn overwrite(&self, address: u64, dwords: &[u32]) {
+        let buffers = self.buffers.0.lock().unwrap();
+        let (_, memory) = buffers.iter().find(|(region, _)| region.start() == address).expect("a buffer");
+        memory.iter().zip(dwords).for_each(|(place, &dword)| place.store(dword, Ordering::Relaxed));
+    }
+
     pub fn prepare(&self, kernel_object: u64, kernarg_address: u64) -> Result<Dispatch, LaunchError> {
-        let launch = Launch { kernel_object, kernarg_address, ..self.launch.clone() };
-        let code = CodeCache::with_options(
-            self.target,
-            Options { seed: self.seed, strict: self.strict.clone(), ..self.engine.options() },
-        );
-        Dispatch::new(launch, self.buffers.clone(), &code)
+        let options = Options { seed: self.seed, strict: self.strict.clone(), ..self.engine.options() };
+        self.prepare_in(&CodeCache::with_options(self.target, options), kernel_object, kernarg_address)
+    }
+
+    pub fn prepare_in(
+        &self,
+        code: &CodeCache,
+        kernel_object: u64,
+        kernarg_address: u64,
+    ) -> Result<Dispatch, LaunchError> {
+        Dispatch::new(
+            Launch { kernel_object, kernarg_address, ..self.launch.clone() },
+            self.buffers.clone(),
+            code,
+        )
     }
 
     /// Runs `code` with `kernarg_address` in `s[0:1]`.
@@ -183,7 +201,10 @@ impl Machine {
 
     /// Runs the kernel whose descriptor is at `kernel_object`.
     pub fn dispatch(&self, kernel_object: u64, kernarg_address: u64) -> Result<(), Box<Fault>> {
-        let dispatch = self.prepare(kernel_object, kernarg_address).unwrap();
+        self.finish(&self.prepare(kernel_object, kernarg_address).unwrap())
+    }
+
+    pub fn finish(&self, dispatch: &Dispatch) -> Result<(), Box<Fault>> {
         let work = || {
             let mut worker = Worker::default();
             // A minute's worth, so that a wave that never ends fails the test.

@@ -7,7 +7,7 @@ use super::graph::{Id, Node};
 use super::instruction::{Form, Vector};
 use super::registers::Registers;
 use crate::Width;
-use crate::assembler::{ACTIVE, Assembler, FRAME, HIGHEST_OFFSETS, Operand, at, emit, indexed, stack};
+use crate::assembler::{ACTIVE, Assembler, FRAME, Operand, RANGES, at, emit, indexed, stack};
 use crate::input::Word;
 
 /// What a body does besides computing.
@@ -231,7 +231,7 @@ impl<'a> Body<'a> {
                 self.stack_end += 4 * self.width.lanes();
                 self.stack_end - 4 * self.width.lanes()
             });
-            assert!(self.stack_end <= HIGHEST_OFFSETS, "a segment's length bounds its spills");
+            assert!(self.stack_end <= RANGES, "a segment's length bounds its spills");
             self.assemble(Vector::Store, &[stack(spill), self.name(register).into()]);
             self.homes[value] = Home::Spill(spill);
         }

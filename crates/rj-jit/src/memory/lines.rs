@@ -2,7 +2,7 @@
 
 use iced_x86::Register::{EAX, EDX, R8, R9, RAX, RCX, RDI, RDX, RSI};
 
-use super::{GROUP, GROUP_BYTES, open, vector};
+use super::{GROUP, GROUP_BYTES, extend_offset, open, vector};
 use crate::assembler::{
     Assembler, CONTEXT, Condition, FRAME, Label, Operand, PASSED, at, emit, indexed, low,
 };
@@ -74,7 +74,7 @@ fn guess_ahead(asm: &mut Assembler, layout: &Layout, lines: &Lines, last_offset:
 
 /// Leaves in RAX the offset in the window of the run that starts at `lane`.
 fn find_run(asm: &mut Assembler, lines: &Lines, lane: u32, slow: Label) {
-    emit!(asm, Mov_r32_rm32, EAX, at(FRAME, lines.offsets + 4 * lane));
+    extend_offset(asm, lines.window, RAX, at(FRAME, lines.offsets + 4 * lane));
     if !matches!(lines.window, Window::InContext(_)) {
         // Offsets that wrap around are not neighbours.
         emit!(asm, Cmp_rm32_imm8, EAX, -4 * lines.run as i32);

@@ -3,8 +3,8 @@
 use iced_x86::Code;
 use iced_x86::Register::{CL, CX, EAX, ECX, R8, R9, RAX, RDI, RSI};
 
-use super::open;
-use crate::assembler::{ACTIVE, Assembler, Condition, FRAME, Label, emit, indexed, low};
+use super::{extend_offset, open};
+use crate::assembler::{ACTIVE, Assembler, Condition, FRAME, Label, emit, indexed};
 use crate::input::{Layout, Lone, Origin};
 use crate::scalar;
 
@@ -21,7 +21,7 @@ pub fn lone(asm: &mut Assembler, layout: &Layout, access: &Lone, slow: Label) {
             emit!(asm, Shl_rm64_imm8, RAX, 32);
         }
     }
-    emit!(asm, Mov_r32_rm32, low(R8), own(access.offsets));
+    extend_offset(asm, access.window, R8, own(access.offsets));
     emit!(asm, Lea_r64_m, R8, indexed(RAX, R8, 1, access.displacement as u32));
     open(asm, layout, access.window, access.bytes, access.stores, slow);
     emit!(asm, Cmp_r64_rm64, R8, RDI);

@@ -10,7 +10,7 @@ use iced_x86::Register::{self, EAX, ECX, R8, RAX, RCX, RDI, RDX, RSI};
 pub use self::lines::lines;
 pub use self::lone::lone;
 pub use self::scattered::scattered;
-use crate::assembler::{Assembler, CONTEXT, Condition, FRAME, Label, at, emit, indexed};
+use crate::assembler::{Assembler, CONTEXT, Condition, FRAME, Label, Operand, at, emit, indexed, low};
 use crate::input::{Layout, UniformLoad, Window, Word};
 use crate::scalar;
 
@@ -39,12 +39,21 @@ fn open(asm: &mut Assembler, layout: &Layout, window: Window, bytes: u32, writes
     asm.jump_if(Condition::Below, slow);
 }
 
+/// An offset into private memory may be negative, with a displacement that makes up for it.
+fn extend_offset(asm: &mut Assembler, window: Window, register: Register, offset: Operand) {
+    match window {
+        Window::InContext(_) => emit!(asm, Movsxd_r64_rm32, register, offset),
+        Window::InTable(_) => emit!(asm, Mov_r32_rm32, low(register), offset),
+    }
+}
+
 pub fn uniform_load(asm: &mut Assembler, layout: &Layout, load: &UniformLoad, slow: Label) {
     scalar::load_pair(asm, RAX, load.base);
     match load.offset {
         Word::Constant(0) => emit!(asm, Lea_r64_m, R8, at(RAX, load.displacement as u32)),
         offset => {
             scalar::load(asm, ECX, offset);
+            extend_offset(asm, load.window, RCX, ECX.into());
             emit!(asm, Lea_r64_m, R8, indexed(RAX, RCX, 1, load.displacement as u32));
         }
     }

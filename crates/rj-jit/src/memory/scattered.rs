@@ -1,11 +1,11 @@
 //! Compiles an access to private memory whose lanes may be anywhere in it.
 
 use iced_x86::Code;
-use iced_x86::Register::{self, CL, CX, EAX, ECX, EDX, RAX, RCX, RDI, RDX, RSI};
+use iced_x86::Register::{self, CL, CX, ECX, EDX, RAX, RCX, RDI, RDX, RSI};
 
 use super::{GROUP, GROUP_BYTES, vector};
 use crate::assembler::{
-    Assembler, CONTEXT, Condition, FRAME, HIGHEST_OFFSETS, Label, Operand, at, emit, indexed, stack,
+    Assembler, CONTEXT, Condition, FRAME, Label, Operand, RANGES, at, emit, indexed, low, stack,
 };
 use crate::input::{Check, Layout, Movement, Scattered};
 
@@ -21,31 +21,41 @@ fn in_group(plane: u32, lane: u32) -> Operand {
     indexed(FRAME, RDX, 4, plane + 4 * lane)
 }
 
-/// Leaves the highest of a plane's lanes in EAX.
-fn find_highest(asm: &mut Assembler, plane: u32, lanes: u32) {
-    emit!(asm, VEX_Vmovups_ymm_ymmm256, vector(0), at(FRAME, plane));
+/// Leaves in `register` the lane of a plane that `choose` prefers, as a signed number.
+fn find_extreme(asm: &mut Assembler, register: Register, choose: Code, plane: u32, lanes: u32) {
+    let [best, other] = [0, 1].map(vector);
+    emit!(asm, VEX_Vmovups_ymm_ymmm256, best, at(FRAME, plane));
     for group in 1..lanes / GROUP {
-        emit!(asm, VEX_Vpmaxud_ymm_ymm_ymmm256, vector(0), vector(0), at(FRAME, plane + group * GROUP_BYTES));
+        asm.instruction(choose, &[best.into(), best.into(), at(FRAME, plane + group * GROUP_BYTES)]);
     }
-    emit!(asm, VEX_Vextracti128_xmmm128_ymm_imm8, half(1), vector(0), 1);
-    for lanes in [0b1110, 0b01] {
-        emit!(asm, VEX_Vpmaxud_xmm_xmm_xmmm128, half(0), half(0), half(1));
-        emit!(asm, VEX_Vpshufd_xmm_xmmm128_imm8, half(1), half(0), lanes);
+    emit!(asm, VEX_Vextracti128_xmmm128_ymm_imm8, half(1), best, 1);
+    for lanes in [Some(0b1110), Some(0b01), None] {
+        asm.instruction(choose, &[best.into(), best.into(), other.into()]);
+        lanes.into_iter().for_each(|lanes| emit!(asm, VEX_Vpshufd_xmm_xmmm128_imm8, half(1), half(0), lanes));
     }
-    emit!(asm, VEX_Vpmaxud_xmm_xmm_xmmm128, half(0), half(0), half(1));
-    emit!(asm, VEX_Vmovd_rm32_xmm, EAX, half(0));
+    emit!(asm, VEX_Vmovd_rm32_xmm, low(register), half(0));
+    emit!(asm, Movsxd_r64_rm32, register, low(register));
+}
+
+/// Leaves the highest offset in RAX and the lowest in RCX.
+fn find_range(asm: &mut Assembler, access: &Scattered, lanes: u32) {
+    let choices = [(RAX, Code::VEX_Vpmaxsd_ymm_ymm_ymmm256), (RCX, Code::VEX_Vpminsd_ymm_ymm_ymmm256)];
+    for (end, (register, choose)) in (0..).zip(choices) {
+        let kept = |number: u8| stack(RANGES + 16 * u32::from(number) + 8 * end);
+        match access.check {
+            Some(Check::Reuse(number)) => emit!(asm, Mov_r64_rm64, register, kept(number)),
+            _ => find_extreme(asm, register, choose, access.offsets, lanes),
+        }
+        if let Some(Check::Make(number)) = access.check {
+            emit!(asm, Mov_rm64_r64, kept(number), register);
+        }
+    }
 }
 
 pub fn scattered(asm: &mut Assembler, layout: &Layout, access: &Scattered, lanes: u32, slow: Label) {
-    let highest = |number: u8| stack(HIGHEST_OFFSETS + 4 * u32::from(number));
-    match access.check {
-        None => find_highest(asm, access.offsets, lanes),
-        Some(Check::Make(number)) => {
-            find_highest(asm, access.offsets, lanes);
-            emit!(asm, Mov_rm32_r32, highest(number), EAX);
-        }
-        Some(Check::Reuse(number)) => emit!(asm, Mov_r32_rm32, EAX, highest(number)),
-    }
+    find_range(asm, access, lanes);
+    emit!(asm, Add_rm64_imm32, RCX, i32::from(access.displacement));
+    asm.jump_if(Condition::Sign, slow);
     let reach = if matches!(access.movement, Movement::Load(_)) { ROW_BYTES } else { access.bytes };
     emit!(asm, Add_rm64_imm32, RAX, (u32::from(access.displacement) + reach) as i32);
     emit!(asm, Cmp_r64_rm64, RAX, at(CONTEXT, access.window + layout.window.len));
@@ -85,8 +95,8 @@ fn transpose(asm: &mut Assembler, count: u32) {
 
 fn load_group(asm: &mut Assembler, access: &Scattered, outputs: &[u32]) {
     for lane in 0..GROUP / 2 {
-        emit!(asm, Mov_r32_rm32, EAX, in_group(access.offsets, lane));
-        emit!(asm, Mov_r32_rm32, ECX, in_group(access.offsets, lane + GROUP / 2));
+        emit!(asm, Movsxd_r64_rm32, RAX, in_group(access.offsets, lane));
+        emit!(asm, Movsxd_r64_rm32, RCX, in_group(access.offsets, lane + GROUP / 2));
         emit!(asm, VEX_Vmovups_xmm_xmmm128, half(lane), indexed(RSI, RAX, 1, 0));
         emit!(
             asm,
@@ -114,7 +124,7 @@ fn store_rows(asm: &mut Assembler, offsets: u32, data: &[u32]) {
     }
     transpose(asm, 4);
     for lane in 0..GROUP {
-        emit!(asm, Mov_r32_rm32, EAX, in_group(offsets, lane));
+        emit!(asm, Movsxd_r64_rm32, RAX, in_group(offsets, lane));
         match lane.checked_sub(GROUP / 2) {
             None => emit!(asm, VEX_Vmovups_xmmm128_xmm, indexed(RSI, RAX, 1, 0), half(lane)),
             Some(row) => {
@@ -127,7 +137,7 @@ fn store_rows(asm: &mut Assembler, offsets: u32, data: &[u32]) {
 /// Applies `code` to each dword's place and to `part` of ECX, which holds its data.
 fn each_dword(asm: &mut Assembler, offsets: u32, data: &[u32], code: Code, part: Register) {
     for lane in 0..GROUP {
-        emit!(asm, Mov_r32_rm32, Register::EDI, in_group(offsets, lane));
+        emit!(asm, Movsxd_r64_rm32, RDI, in_group(offsets, lane));
         for (dword, &plane) in (0..).zip(data) {
             emit!(asm, Mov_r32_rm32, ECX, in_group(plane, lane));
             asm.instruction(code, &[indexed(RSI, RDI, 1, 4 * dword), part.into()]);

@@ -68,6 +68,21 @@ fn main() -> std::process::ExitCode {
         }
     }
     trials.push(trial("memcheck::linked".into(), memcheck::check_linked));
+    for build in Build::all().filter(|build| build.is_principal() && build.is_default()) {
+        for (dir, check) in [("races", check_clean_variant as fn(Command, &str)), ("bench", check_benchmark)]
+        {
+            for program in
+                hip_sources(&root().join("corpus").join(dir)).unwrap().iter().map(|source| stem(source))
+            {
+                trials.push(trial(format!("engines::{build}::{program}"), move || {
+                    check(
+                        strict::with(&["--engine=compare"], &build.command(Programs::Corpus, &program)),
+                        &program,
+                    )
+                }));
+            }
+        }
+    }
     trials.push(trial("detector::streams".into(), races::check_streams));
     trials.extend(Build::all().flat_map(strict::trials));
     for target in builds::runtime_targets() {

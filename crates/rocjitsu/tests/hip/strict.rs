@@ -45,7 +45,7 @@ pub fn trials(build: Build) -> Vec<Trial> {
 }
 
 /// `command`, which ends in `-- EXECUTABLE PROGRAM`, with more options.
-fn with(options: &[&str], command: &Command) -> Command {
+pub fn with(options: &[&str], command: &Command) -> Command {
     let mut changed = rocjitsu();
     changed.args(options).args(command.get_args()).env("CORPUS_CHECK_ONLY", "1");
     changed

@@ -4,7 +4,6 @@
 //! the lanes that are active at that point.
 
 use rj_isa::{Location, Role, Special, WaveSize};
-use rj_lane::ir::{Register, Scalar};
 
 use crate::flow::Graph;
 use crate::waits::Counter;
@@ -20,27 +19,17 @@ pub struct Live {
 
 pub struct Liveness {
     /// What indexed operands may name.
-    vectors: RegisterSet,
-    scalars: RegisterSet,
+    indexed: RegisterSet,
     /// For each instruction, whether EXEC is certain to be all ones.
     has_all_lanes: Vec<bool>,
     at_ends: Vec<Live>,
 }
 
 impl Liveness {
-    /// `allocated` is what an indexed operand can reach.
-    pub fn new(graph: &Graph, allocated: &RegisterSet) -> Self {
-        let scalars: RegisterSet = (0..Scalar::SGPRS)
-            .map(|index| Scalar::sgpr(index).into())
-            .filter(|&register: &Register| allocated.contains(register))
-            .collect();
-        let vectors = (0..allocated.vectors_below(1024))
-            .map(Register::Vector)
-            .filter(|&register| allocated.contains(register))
-            .collect();
+    /// `indexed` is what an indexed operand can reach.
+    pub fn new(graph: &Graph, indexed: &RegisterSet) -> Self {
         let mut this = Self {
-            vectors,
-            scalars,
+            indexed: *indexed,
             has_all_lanes: all_lanes_active(graph),
             at_ends: vec![Live::default(); graph.blocks.len()],
         };
@@ -67,6 +56,10 @@ impl Liveness {
         this
     }
 
+    pub fn indexed(&self) -> &RegisterSet {
+        &self.indexed
+    }
+
     /// Fills `points` with what is live before each instruction of a block, and then after the last.
     pub fn in_block(&self, graph: &Graph, block: usize, points: &mut Vec<Live>) {
         let instructions = graph.blocks[block].instructions.clone();
@@ -89,11 +82,8 @@ impl Liveness {
         live.in_active_lanes.subtract(&uses.kills_active);
         for set in [&mut live.in_any_lane, &mut live.in_active_lanes] {
             set.add(&uses.reads);
-            if uses.indexes_vectors {
-                set.unite(&self.vectors);
-            }
-            if uses.indexes_scalars {
-                set.unite(&self.scalars);
+            if uses.indexes_vectors || uses.indexes_scalars {
+                set.unite(&self.indexed);
             }
         }
     }

@@ -54,7 +54,7 @@ fn only_moves(effects: &Effects) -> bool {
 }
 
 /// Unoptimised code keeps its values in scratch memory, which older targets reach as a buffer.
-fn is_spill(effects: &Effects, kind: MemoryKind) -> bool {
+pub fn is_spill(effects: &Effects, kind: MemoryKind) -> bool {
     let is_stack =
         |read: &RegisterUse| read.role == Some(Role::Resource) && read.register == Scalar::sgpr(0).into();
     let is_frame =

@@ -149,3 +149,8 @@ extern "C" fn hipGetErrorString(status: Status) -> *const c_char {
     }
     .as_ptr()
 }
+
+pub(crate) fn at_exit(handler: extern "C" fn()) {
+    // SAFETY: a preloaded library is never unloaded.
+    unsafe { libc::atexit(handler) };
+}

@@ -7,7 +7,8 @@ use std::sync::{LazyLock, Mutex};
 use anyhow::{Context, Result};
 use rj_code::MappedFile;
 use rj_config::Config;
-use rj_launch::{Error, LoadedKernel, Session};
+use rj_dbi::Instrumenter;
+use rj_launch::{Error, LoadedKernel, Session, Tools};
 
 /// `hipError_t`.
 pub type Status = i32;
@@ -26,6 +27,7 @@ pub static NAMES: LazyLock<Mutex<HashMap<usize, String>>> = LazyLock::new(Mutex:
 pub struct Runtime {
     pub session: Session,
     kernels: Vec<LoadedKernel>,
+    tools: Mutex<Option<Tools>>,
 }
 
 impl Runtime {
@@ -33,13 +35,14 @@ impl Runtime {
     fn start() -> Result<Self> {
         let session = Session::new(&Config::from_environment()?)?;
         let program = MappedFile::open(&std::env::current_exe()?)?;
-        let mut kernels = Vec::new();
+        let (mut kernels, mut tools) = (Vec::new(), Tools::new(Instrumenter::from_environment()?));
         for bundle in rj_code::bundles(&program)? {
             let entry = bundle.best_for(&session.target().into())?;
             let entry = entry.with_context(|| format!("the program has no code for {}", session.target()))?;
-            kernels.extend(session.load(&entry.bytes)?);
+            kernels.extend(tools.load(&session, &entry.bytes)?);
         }
-        Ok(Self { session, kernels })
+        crate::exports::at_exit(finish_tools);
+        Ok(Self { tools: Mutex::new(Some(tools)), session, kernels })
     }
 
     pub fn kernel(&self, host_address: usize) -> Result<&LoadedKernel> {
@@ -50,6 +53,14 @@ impl Runtime {
             ref found => anyhow::bail!("the program's file has {} kernels called {name}", found.len()),
         }
     }
+}
+
+extern "C" fn finish_tools() {
+    call(|runtime| {
+        let tools = runtime.tools.lock().expect("no holder panics").take();
+        tools.map(|tools| tools.finish(&runtime.session)).transpose()?;
+        Ok(())
+    });
 }
 
 /// Runs one call, printing its error and keeping it for `hipGetLastError`.

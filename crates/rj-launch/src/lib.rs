@@ -10,6 +10,7 @@ mod kernarg;
 mod npy;
 mod scalar;
 mod session;
+mod tools;
 
 pub use argument::{Argument, parse_arguments};
 pub use call::Call;
@@ -17,3 +18,4 @@ pub use error::{Error, Result};
 pub use kernarg::{Geometry, Value};
 pub use npy::{Array, Bytes};
 pub use session::{LoadedKernel, Session};
+pub use tools::Tools;

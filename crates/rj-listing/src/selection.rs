@@ -22,7 +22,7 @@ impl Selection {
     }
 
     /// The selected targets of `file`, of which there is at least one.
-    pub(crate) fn targets(&self, file: &[u8]) -> Result<Vec<TargetId>> {
+    pub fn targets(&self, file: &[u8]) -> Result<Vec<TargetId>> {
         let found = rj_code::targets(file)?;
         let selected: Vec<_> = found.iter().filter(|id| self.has_target(id)).cloned().collect();
         match &self.target {

@@ -5,7 +5,7 @@ use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgAction, Parser, Subcommand};
 
 use crate::launcher;
-use crate::tools::{disasm, inspect, launch};
+use crate::tools::{disasm, inspect, instrument, launch};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -42,12 +42,13 @@ enum Command {
     Disasm(disasm::Options),
     /// Run one kernel, without ROCm, on scalars and NumPy files
     Launch(launch::Options),
+    /// Patch a code object so that it checks, profiles or traces itself
+    Instrument(instrument::Options),
 }
 
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
 const UNAVAILABLE: &[(&str, &[&str])] = &[
     ("AMD's wait checking (use --strict)", &["--wait-checking"]),
-    ("instrumentation", &["--supercollider"]),
     ("binary translation", &["--guest"]),
     ("clocked mode", &["--exec-mode"]),
     ("AMD's thread budgets (use --threads)", &["--cpu-thread-budget", "--thread-budget-table"]),
@@ -66,6 +67,7 @@ pub fn run() -> Result<()> {
         None => launcher::run(cli.launcher),
         Some(Command::Inspect(options)) => inspect::run(options),
         Some(Command::Disasm(options)) => disasm::run(options),
+        Some(Command::Instrument(options)) => instrument::run(options),
         Some(Command::Launch(options)) => launch::run(options),
     }
 }

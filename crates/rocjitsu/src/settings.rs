@@ -4,7 +4,11 @@ use anyhow::{Result, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::value_parser;
 use rj_config::{Config, Engine, MAX_THREADS};
+use rj_dbi::{Variables, names};
 use rj_plugin_host::Override;
+
+/// SuperCollider sees nothing unless waves interleave.
+const DEFAULT_SEED: u64 = 1;
 
 #[derive(clap::Args)]
 pub struct Settings {
@@ -26,6 +30,9 @@ pub struct Settings {
     /// Load a plugin, such as race, memcheck or logging; may be repeated
     #[arg(long, value_name = "NAME[:KEY=VALUE,...]")]
     plugin: Vec<String>,
+    /// Patch kernels to look for races in LDS, and interleave their waves
+    #[arg(long)]
+    supercollider: bool,
     /// Exit with N if any checker reported something
     #[arg(long, value_name = "N")]
     error_exitcode: Option<u8>,
@@ -38,10 +45,25 @@ impl Settings {
         config.engine = self.engine.or(config.engine);
         rj_gpu::check_engine(config.engine).map_err(anyhow::Error::msg)?;
         config.seed = self.seed.or(config.seed);
+        if self.tool_variables(config).flag(names::SUPERCOLLIDER)? {
+            config.seed.get_or_insert(DEFAULT_SEED);
+        }
         config.strict |= self.strict || !self.strict_except.is_empty();
         config.strict_except.extend_from_slice(&self.strict_except);
         rj_gpu::check_strict_names(&config.strict_except).map_err(anyhow::Error::msg)?;
         self.prepare_plugins(config)
+    }
+
+    /// The `RJ_DBI_*` variables, with what the command line adds. One seed varies both schedule and delays.
+    pub fn tool_variables(&self, config: &Config) -> Variables {
+        let mut variables = Variables::from_environment();
+        if self.supercollider {
+            variables.set(names::SUPERCOLLIDER, 1);
+        }
+        if let (Some(seed), None) = (config.seed, variables.text(names::SEED)) {
+            variables.set(names::SEED, seed);
+        }
+        variables
     }
 
     /// Call it first. With `--error-exitcode`, it returns in a child of the process.

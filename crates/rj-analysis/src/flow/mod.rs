@@ -9,7 +9,7 @@ mod routine;
 mod unit;
 
 pub use graph::{Block, Graph, Placed};
-pub use unit::{Kernel, PcRead, Refused, Routine, Unit, units};
+pub use unit::{Kernel, PcRead, Refused, Routine, Unit, entry_addresses, units};
 
 /// Why a kernel's control flow cannot be followed.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

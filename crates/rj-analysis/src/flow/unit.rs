@@ -106,16 +106,20 @@ pub fn units(object: &CodeObject, target: Target, cache: &mut OpCache) -> Vec<Re
     groups.map(build).collect()
 }
 
+/// Where a kernel's waves start: at its entry, and with firmware that preloads arguments, further on.
+pub fn entry_addresses(kernel: &rj_code::Kernel, target: Target) -> impl Iterator<Item = u64> + use<> {
+    let has_second = target.has(Feature::KernargPreload)
+        && !target.has(Feature::ArchitectedWorkgroupIds)
+        && !kernel.descriptor.kernarg_preload().is_empty();
+    [kernel.entry].into_iter().chain(has_second.then_some(kernel.entry + 256))
+}
+
 /// Traces the kernels, in their order, and then every function that they may call.
 fn discover(tracer: &mut Tracer) -> Vec<Found> {
     let (object, target) = (tracer.object, tracer.target);
     let mut roots: Vec<(Vec<u64>, WaveSize)> = Vec::new();
     for kernel in &object.kernels {
-        let has_second = target.has(Feature::KernargPreload)
-            && !target.has(Feature::ArchitectedWorkgroupIds)
-            && !kernel.descriptor.kernarg_preload().is_empty();
-        let entries = [kernel.entry].into_iter().chain(has_second.then_some(kernel.entry + 256));
-        roots.push((entries.collect(), kernel.descriptor.wave_size(target)));
+        roots.push((entry_addresses(kernel, target).collect(), kernel.descriptor.wave_size(target)));
     }
     let mut numbers = FxHashMap::default();
     let mut found: Vec<Found> = Vec::new();
@@ -123,7 +127,8 @@ fn discover(tracer: &mut Tracer) -> Vec<Found> {
     while let Some((entries, wave)) = roots.get(found.len()).cloned() {
         let mut traced = tracer.trace(&entries, wave);
         let is_kernel = found.len() < object.kernels.len();
-        let is_open = traced.as_mut().is_ok_and(|traced| check_transfers(traced, is_kernel));
+        // Code that cannot be followed may call anything.
+        let is_open = traced.as_mut().map_or(true, |traced| check_transfers(traced, is_kernel));
         let mut callees = traced.as_ref().map_or(Vec::new(), |traced| callees(tracer, traced, is_open));
         let linked = callees.len();
         if is_open && !std::mem::replace(&mut has_all_functions, true) {

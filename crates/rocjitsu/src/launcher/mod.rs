@@ -1,6 +1,7 @@
 //! Starts a program with the simulated GPU preloaded.
 
 pub(crate) mod daemon;
+mod hooks;
 pub(crate) mod invocation;
 pub(crate) mod library;
 pub(crate) mod program;
@@ -87,6 +88,7 @@ pub fn run(options: Options) -> Result<()> {
 
     let mut command = Command::new(&path);
     command.arg0(name).args(arguments);
+    hooks::set_up(&mut command, &options.settings.tool_variables(&config), &library)?;
     match options.settings.threads {
         Some(threads) => _ = command.env(handoff::THREADS, threads.to_string()),
         None => _ = handoff::threads(&|name| std::env::var_os(name))?,

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use rj_code::{BundleEntry, CodeObject, TargetId, demangle, is_called};
 use rj_config::Config;
+use rj_dbi::Instrumenter;
 use rj_isa::Target;
-use rj_launch::{Argument, Call, Geometry, Session, parse_arguments};
+use rj_launch::{Argument, Call, Geometry, Session, Tools, parse_arguments};
 
 use super::input::open;
 use super::output::{Draft, is_same_file};
@@ -85,15 +86,20 @@ pub(crate) fn run(options: Options) -> Result<()> {
 
     let mut config = Config::for_target(target);
     options.settings.apply(&mut config)?;
+    let mut tools = Tools::new(Instrumenter::from_variables(&options.settings.tool_variables(&config))?);
     let session = Session::new(&config)?;
-    let kernels = session.load(&entry.bytes).with_context(name)?;
+    let kernels = tools.load(&session, &entry.bytes).with_context(name)?;
     let kernel =
         kernels.iter().find(|kernel| kernel.name == symbol).context("only a loader runs that kernel")?;
     let Options { grid, block, lds, stack, .. } = options;
     let geometry = Geometry { grid, block, dynamic_lds_bytes: lds, stack_bytes: stack };
-    let arrays = Call::new(&session, arguments)?.run(kernel, &geometry)?;
+    let arrays = Call::new(&session, arguments)?.run(kernel, &geometry);
+    // A probe's trap ends the kernel, and has left a report.
+    let (verdict, arrays) = (tools.finish(&session)?, arrays?);
     let drafts = arrays.iter().map(|(path, array)| Draft::write(path, |out| array.write(out)));
-    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Draft::commit)
+    drafts.collect::<Result<Vec<_>>>()?.into_iter().try_for_each(Draft::commit)?;
+    drop(session);
+    verdict.exit_code.map_or(Ok(()), |code| std::process::exit(code.into()))
 }
 
 fn choose_target(file: &[u8], asked: Option<Target>) -> Result<Target> {

@@ -4,6 +4,7 @@ pub mod co2asm;
 pub(crate) mod disasm;
 mod input;
 pub(crate) mod inspect;
+pub(crate) mod instrument;
 pub(crate) mod launch;
 mod output;
 pub mod waitcheck;

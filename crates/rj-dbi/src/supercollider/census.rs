@@ -1,0 +1,175 @@
+//! Decides which instructions get a probe, and counts those that do not.
+
+use std::iter::Sum;
+
+use rj_analysis::effects::{MemoryKind, MemorySpace, Scope};
+use rj_analysis::flow::{Placed, Unit};
+use rj_analysis::poll::{is_spill, polls};
+use rj_isa::Format;
+
+use crate::Access;
+
+macro_rules! counts {
+    ($($(#[$doc:meta])* $field:ident,)*) => {
+        /// Numbers of instructions.
+        #[derive(Clone, Copy, Debug, Default)]
+        pub(super) struct Counts { $($(#[$doc])* pub $field: usize),* }
+
+        impl Sum for Counts {
+            fn sum<I: Iterator<Item = Self>>(all: I) -> Self {
+                all.fold(Self::default(), |sum, more| Self { $($field: sum.$field + more.$field),* })
+            }
+        }
+    };
+}
+
+counts! {
+    ds_reads,
+    ds_writes,
+    flat_reads,
+    flat_writes,
+    global_reads,
+    global_writes,
+    barriers,
+    atomics,
+    /// Fences are cache operations, where they are anything but a wait.
+    fences,
+    copies,
+    polls,
+    /// LDS accesses that no probe can follow: of an unknown form, or where vector instructions may be skipped.
+    unusual,
+    /// Vector loads and stores of global memory that get no probe.
+    other_accesses,
+    /// Sites in kernels that could not be patched.
+    unpatched,
+}
+
+impl Counts {
+    pub fn sites(&self) -> usize {
+        self.ds_reads
+            + self.ds_writes
+            + self.flat_reads
+            + self.flat_writes
+            + self.global_reads
+            + self.global_writes
+    }
+
+    pub fn skipped(&self) -> usize {
+        self.atomics + self.fences + self.copies + self.polls + self.unusual
+    }
+
+    pub fn coverage(&self) -> String {
+        let Self { ds_reads, ds_writes, flat_reads, flat_writes, global_reads, global_writes, .. } = self;
+        format!(
+            "ds_reads={ds_reads} ds_writes={ds_writes} skipped={} flat_reads={flat_reads} flat_writes={flat_writes} \
+             global_reads={global_reads} global_writes={global_writes}",
+            self.skipped()
+        )
+    }
+
+    pub fn synchronisation(&self) -> String {
+        format!("atomics={} barriers={} fences={}", self.atomics, self.barriers, self.fences)
+    }
+
+    pub fn skipped_by_kind(&self) -> String {
+        let Self { atomics, fences, copies, polls, unusual, .. } = self;
+        format!("atomics={atomics} fences={fences} async_copies={copies} polls={polls} unusual={unusual}")
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Census {
+    pub routines: Vec<Counts>,
+    /// With the indices of their instructions, from the last to the first.
+    sites: Vec<(usize, Access)>,
+}
+
+impl Census {
+    pub fn of(unit: &Unit, checks_global: bool) -> Self {
+        let mut census = Self::default();
+        for routine in &unit.routines {
+            let blocks = &unit.graph.blocks[routine.blocks.clone()];
+            let first = blocks[0].instructions.start;
+            let code = &unit.graph.instructions[first..blocks[blocks.len() - 1].instructions.end];
+            let mut counts = Counts::default();
+            for (index, placed) in code.iter().enumerate() {
+                census.sites.extend(
+                    classify(placed, code, checks_global, &mut counts).map(|access| (first + index, access)),
+                );
+            }
+            census.routines.push(counts);
+        }
+        census.sites.reverse();
+        census
+    }
+
+    pub fn has_sites(&self) -> bool {
+        !self.sites.is_empty()
+    }
+
+    /// Instructions are asked about in order.
+    #[inline]
+    pub fn site(&mut self, index: usize) -> Option<Access> {
+        while self.sites.pop_if(|site| site.0 < index).is_some() {}
+        self.sites.pop_if(|site| site.0 == index).map(|site| site.1)
+    }
+}
+
+fn classify(placed: &Placed, routine: &[Placed], checks_global: bool, counts: &mut Counts) -> Option<Access> {
+    let (op, format) = (&placed.op, placed.op.instruction.format());
+    if !matches!(format, Format::Sopp | Format::Smem) && format < Format::Ds {
+        return None;
+    }
+    let effects = op.effects();
+    let has = |kind| effects.memory.iter().any(|used| used.kind == kind);
+    let reaches = |space| effects.memory.iter().any(|used| used.space == space && !used.scalar);
+    let is_poll = || {
+        polls(placed.address, &mut |address| {
+            Some(routine[routine.binary_search_by_key(&address, |placed| placed.address).ok()?].op.effects())
+        })
+    };
+    let access = Access::of(op).filter(|access| checks_global || access.memory.space != MemorySpace::Global);
+    let (count, site) = match access {
+        _ if effects.barrier.is_some_and(|barrier| barrier.waits) => (&mut counts.barriers, None),
+        _ if effects.cache.is_some() => (&mut counts.fences, None),
+        _ if has(MemoryKind::Atomic) => (&mut counts.atomics, None),
+        _ if has(MemoryKind::Load) && has(MemoryKind::Store) => (&mut counts.copies, None),
+        Some(access)
+            if !access.is_store() && (is_poll() || is_marked(access) && is_spilled(placed, routine)) =>
+        {
+            (&mut counts.polls, None)
+        }
+        Some(access) if is_atomic(access) => (&mut counts.atomics, None),
+        Some(access) if op.addressing.is_plain() => {
+            let [reads, writes] = match access.memory.space {
+                MemorySpace::Lds => [&mut counts.ds_reads, &mut counts.ds_writes],
+                MemorySpace::Flat => [&mut counts.flat_reads, &mut counts.flat_writes],
+                _ => [&mut counts.global_reads, &mut counts.global_writes],
+            };
+            (if access.is_store() { writes } else { reads }, Some(access))
+        }
+        _ if reaches(MemorySpace::Global) => (&mut counts.other_accesses, None),
+        _ if reaches(MemorySpace::Lds) || reaches(MemorySpace::Flat) => (&mut counts.unusual, None),
+        _ if format >= Format::Ds && effects.unsupported.is_some() => (&mut counts.unusual, None),
+        _ => return None,
+    };
+    *count += 1;
+    site
+}
+
+fn is_marked(access: Access) -> bool {
+    access.memory.scope != Scope::Unmarked
+}
+
+/// A volatile access is marked like an atomic one of a wide scope. In LDS it races like any other.
+fn is_atomic(access: Access) -> bool {
+    is_marked(access)
+        && (access.memory.space == MemorySpace::Global || access.memory.scope == Scope::Workgroup)
+}
+
+/// Unoptimised code takes a loop's condition through scratch memory, where it cannot be followed.
+fn is_spilled(load: &Placed, routine: &[Placed]) -> bool {
+    const NEARBY: usize = 32;
+    let onward = routine[routine.partition_point(|placed| placed.address <= load.address)..].iter();
+    onward.take(NEARBY).any(|placed| is_spill(placed.op.effects(), MemoryKind::Store))
+}

@@ -1,0 +1,223 @@
+//! Finds races by looking twice: after a plain access, wait, read the same bytes again, and compare.
+
+mod census;
+mod delay;
+mod probe;
+mod report;
+mod slot;
+
+use std::collections::HashMap;
+
+use census::{Census, Counts};
+use delay::Delay;
+use probe::Probe;
+use rj_analysis::flow::Unit;
+use rj_code::{CodeObject, KernelDescriptor};
+use rj_isa::Location;
+
+use crate::{
+    BadVariable, Class, Editor, Pass, Result, Site, Status, Survey, Tool, Variables, Verdict, names, print,
+};
+
+const NAME: &str = "supercollider";
+const MOST_NOPS: u64 = 1 << 24;
+
+pub struct SuperCollider {
+    logs: bool,
+    fails_closed: bool,
+    traps: bool,
+    checks_global: bool,
+    exit_code: Option<u8>,
+    delay: Delay,
+    /// For each unit of the current code object, by its number, what each routine holds.
+    counts: HashMap<usize, Vec<Counts>>,
+    /// The current unit's sites, its kernels' descriptors, and the SGPR that tells a shared function its kernel.
+    census: Census,
+    descriptors: Vec<KernelDescriptor>,
+    kernel_register: Option<Location>,
+    /// The one whose instruction is being passed.
+    probe: Option<Probe>,
+    totals: Totals,
+}
+
+#[derive(Default)]
+struct Totals {
+    /// In the kernels that were patched, or that needed no patch.
+    counts: Counts,
+    patched: usize,
+    unsupported: usize,
+    filtered: usize,
+    whole_files: usize,
+    reports: usize,
+}
+
+impl SuperCollider {
+    pub fn new(variables: &Variables) -> std::result::Result<Self, BadVariable> {
+        let seed = variables.number(names::SEED, 0..=u64::MAX)?.unwrap_or(0);
+        Ok(Self {
+            logs: variables.number(names::LOG, 0..=3)?.is_some_and(|level| level > 0),
+            fails_closed: variables.flag(names::FAIL_CLOSED)?,
+            traps: variables.flag(names::TRAP)?,
+            checks_global: variables.flag(names::GLOBAL)?,
+            exit_code: variables.number(names::EXIT_CODE, 1..=255)?.map(|code| code as u8),
+            delay: variables
+                .number(names::DELAY, 0..=MOST_NOPS)?
+                .map_or(Delay::Random { seed, state: None }, |nops| Delay::Nops(nops as u32)),
+            counts: HashMap::new(),
+            census: Census::default(),
+            descriptors: Vec::new(),
+            kernel_register: None,
+            probe: None,
+            totals: Totals::default(),
+        })
+    }
+
+    /// What a report's slot gets for its kernel: one more than its place in the code object, if that is known.
+    fn kernel_number(&self, editor: &Editor) -> Location {
+        let unit = editor.unit();
+        match unit.routines[editor.routine()].kernels[..] {
+            [only] => Location::Literal(unit.kernels[only].index as u32 + 1),
+            _ => self.kernel_register.unwrap_or(Location::Integer(-1)),
+        }
+    }
+
+    /// What a kernel and the functions that it can reach hold, unless its code could not be followed.
+    fn counts_of(&self, kernel: usize, number: usize, survey: &Survey) -> Option<Counts> {
+        let outcome = &survey.outcomes[number];
+        let place = outcome.kernels.iter().position(|&member| member == kernel)?;
+        let routines = outcome.routines.iter().zip(self.counts.get(&number)?);
+        Some(
+            routines.filter(|(routine, _)| routine.kernels.contains(&place)).map(|(_, counts)| *counts).sum(),
+        )
+    }
+}
+
+impl Pass for SuperCollider {
+    fn select(&mut self, number: usize, unit: &Unit) -> Result<bool> {
+        self.census = Census::of(unit, self.checks_global);
+        self.counts.insert(number, std::mem::take(&mut self.census.routines));
+        self.descriptors.clear();
+        self.probe = None;
+        Ok(self.census.has_sites())
+    }
+
+    fn describe(&mut self, _: usize, descriptor: &mut KernelDescriptor) {
+        self.descriptors.push(*descriptor);
+    }
+
+    fn begin(&mut self, editor: &mut Editor) -> Result<()> {
+        self.delay.begin(editor);
+        self.kernel_register =
+            (editor.unit().kernels.len() > 1).then(|| editor.dedicate(Class::Sgpr, 1)).flatten();
+        Ok(())
+    }
+
+    fn enter(&mut self, editor: &mut Editor, kernel: usize) -> Result<()> {
+        if let Some(register) = self.kernel_register {
+            editor.copy(self.kernel_number(editor), register);
+        }
+        self.delay.enter(editor, &self.descriptors[kernel])
+    }
+
+    fn before(&mut self, editor: &mut Editor) -> Result<()> {
+        if let Some(access) = self.census.site(editor.index()) {
+            self.probe = Some(Probe::prepare(editor, access, self.checks_global)?);
+        }
+        Ok(())
+    }
+
+    fn after(&mut self, editor: &mut Editor) -> Result<()> {
+        self.probe
+            .take()
+            .map_or(Ok(()), |probe| probe.check(editor, &self.delay, self.kernel_number(editor), self.traps))
+    }
+}
+
+impl Tool for SuperCollider {
+    fn name(&self) -> &'static str {
+        NAME
+    }
+
+    fn open(&mut self, object: &CodeObject) {
+        self.counts.clear();
+        if self.logs {
+            print(
+                NAME,
+                format_args!(
+                    "code object target={} version={} kernels={}",
+                    object.target_id,
+                    object.version,
+                    object.kernels.len()
+                ),
+            );
+        }
+    }
+
+    fn close(&mut self, survey: &Survey) -> Vec<usize> {
+        let mut refused = Vec::new();
+        for (index, number, outcome) in survey.kernels() {
+            let kernel = &survey.object.kernels[index];
+            let (name, found) = (kernel.name, self.counts_of(index, number, survey));
+            let counts = found.unwrap_or_default();
+            if self.logs && found.is_some() {
+                let text = survey.object.function_extent(kernel.section, kernel.entry);
+                print(
+                    NAME,
+                    format_args!(
+                        "kernel name={name} text={:#x}-{:#x} {}",
+                        text.start,
+                        text.end,
+                        counts.synchronisation()
+                    ),
+                );
+            }
+            let reason = match &outcome.status {
+                Status::Refused(reason) if found.is_none() || counts.sites() > 0 => Some(reason.to_string()),
+                _ if self.fails_closed && counts.skipped() > 0 => {
+                    Some(format!("it has what cannot be repeated ({})", counts.skipped_by_kind()))
+                }
+                _ => None,
+            };
+            if let Some(reason) = reason {
+                print(NAME, format_args!("unsupported kernel={name} reason={reason}"));
+                self.totals.unsupported += 1;
+                self.totals.counts.unpatched += counts.sites();
+                refused.extend(self.fails_closed.then_some(index));
+                continue;
+            }
+            if self.logs {
+                print(NAME, format_args!("patched kernel={name} {}", counts.coverage()));
+            }
+            self.totals.patched += 1;
+            self.totals.counts = [self.totals.counts, counts].into_iter().sum();
+        }
+        self.totals.filtered += survey.is_selected.iter().filter(|is_selected| !**is_selected).count();
+        refused
+    }
+
+    fn give_up(&mut self, reason: &str) -> bool {
+        print(NAME, format_args!("unsupported kernel=* reason={reason}"));
+        self.totals.whole_files += 1;
+        !self.fails_closed
+    }
+
+    fn collect(&mut self, sites: &[Site]) {
+        for text in sites.iter().filter_map(report::describe) {
+            print(NAME, text);
+            self.totals.reports += 1;
+        }
+    }
+
+    fn finish(&mut self) -> Verdict {
+        let Totals { counts, patched, unsupported, filtered, whole_files, reports } = self.totals;
+        let checked = format!("checked kernels={patched} sites={}", counts.sites());
+        let unchecked = format!(
+            "unchecked code_objects={whole_files} unsupported_kernels={unsupported} filtered_kernels={filtered} unpatched_sites={} {} other_accesses={}",
+            counts.unpatched,
+            counts.skipped_by_kind(),
+            counts.other_accesses
+        );
+        print(NAME, format_args!("{checked}\n{unchecked}\nreports={reports}"));
+        Verdict { has_findings: reports > 0, exit_code: self.exit_code.filter(|_| reports > 0) }
+    }
+}

@@ -1,0 +1,147 @@
+//! Encodes the instructions that passes ask for, once each.
+
+use std::rc::Rc;
+
+use rj_analysis::hazards::RuleSet;
+use rj_analysis::waits::Wait;
+use rj_analysis::{Addressing, Op, OpCache};
+use rj_isa::{Builder, EncodeError, Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+/// Probes repeat few instructions apart from their offsets, so more than this would be little use.
+const CAPACITY: usize = 1 << 17;
+
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    names: (*const u8, usize),
+    machine: (Target, WaveSize),
+    operands: SmallVec<[(Role, Location); 4]>,
+    fields: SmallVec<[(Field, i32); 2]>,
+}
+
+pub(crate) struct Assembler {
+    pub cache: OpCache,
+    pub target: Target,
+    pub wave: WaveSize,
+    /// The code may run with page faults replayed.
+    pub may_replay: bool,
+    built: FxHashMap<Key, Rc<Op>>,
+    waits: FxHashMap<(Wait, Target, WaveSize), Rc<[Rc<Op>]>>,
+}
+
+impl Default for Assembler {
+    fn default() -> Self {
+        let target = Target::ALL[0];
+        Self {
+            cache: OpCache::default(),
+            target,
+            wave: target.default_wave_size(),
+            may_replay: true,
+            built: FxHashMap::default(),
+            waits: FxHashMap::default(),
+        }
+    }
+}
+
+impl Assembler {
+    /// See [`Editor::emit`](crate::Editor::emit). The result's addressing has the banks that it needs.
+    pub fn op(
+        &mut self,
+        names: &'static str,
+        operands: &[(Role, Location)],
+        fields: &[(Field, i32)],
+    ) -> Result<Rc<Op>, EncodeError> {
+        let key = Key {
+            names: (names.as_ptr(), names.len()),
+            machine: (self.target, self.wave),
+            operands: SmallVec::from_slice(operands),
+            fields: SmallVec::from_slice(fields),
+        };
+        if let Some(op) = self.built.get(&key) {
+            return Ok(op.clone());
+        }
+        let op = self.build(names, operands, fields)?;
+        if self.built.len() == CAPACITY {
+            self.built.clear();
+        }
+        self.built.insert(key, op.clone());
+        Ok(op)
+    }
+
+    /// An instruction that has nothing but its 16-bit immediate.
+    pub fn control(&mut self, names: &'static str, immediate: u16) -> Result<Rc<Op>, EncodeError> {
+        self.op(names, &[], &[(Field::Simm16, immediate.into())])
+    }
+
+    pub fn hazard_rules(&self) -> RuleSet {
+        let rules = RuleSet::of(self.target);
+        if self.may_replay { rules } else { rules.without_xnack() }
+    }
+
+    pub fn wait(&mut self, wait: Wait) -> Rc<[Rc<Op>]> {
+        let Self { cache, target, wave, waits, .. } = self;
+        let encode = || {
+            wait.instructions(*target, *wave)
+                .iter()
+                .map(|wait| cache.get(wait, Addressing::default()))
+                .collect()
+        };
+        waits.entry((wait, *target, *wave)).or_insert_with(encode).clone()
+    }
+
+    /// The same mnemonic, operands and fields, for the target that is being written.
+    pub fn carry_over(&mut self, op: &Op) -> Result<Rc<Op>, EncodeError> {
+        let encode = |old: &Instruction| {
+            let builder = old.fields().filter(|field| field.1 != 0 || field.0 == Field::Simm16);
+            let builder = builder
+                .fold(Builder::new(self.target, self.wave, old.name()), |builder, (field, value)| {
+                    builder.field(field, value)
+                });
+            let builder = old.operands().fold(builder, |builder, (role, operand)| {
+                match (operand.location, operand.half) {
+                    (Location::Vgpr(index), Some(half)) => builder.half_operand(role, index, half),
+                    (location, _) => builder.operand(role, location),
+                }
+            });
+            // A field that is zero here may have another default there.
+            let new = builder.build()?;
+            let differing =
+                old.fields().filter(|&(field, value)| new.field(field).is_some_and(|has| has != value));
+            differing.fold(builder, |builder, (field, value)| builder.field(field, value)).build()
+        };
+        let instruction = match op.instruction.dual() {
+            Some([first, second]) => Instruction::pair(&encode(&first)?, &encode(&second)?)?,
+            None => encode(&op.instruction)?,
+        };
+        Ok(self.cache.get(&instruction, op.addressing))
+    }
+
+    fn build(
+        &mut self,
+        names: &str,
+        operands: &[(Role, Location)],
+        fields: &[(Field, i32)],
+    ) -> Result<Rc<Op>, EncodeError> {
+        let spelt = names.replace('*', if self.wave == WaveSize::Wave32 { "32" } else { "64" });
+        let name =
+            spelt.split('|').find(|name| Opcode::named(self.target, name).next().is_some()).unwrap_or(&spelt);
+        let has_banks = self.target.has(Feature::VgprBanks);
+        let builder =
+            operands.iter().fold(Builder::new(self.target, self.wave, name), |builder, &(role, location)| {
+                match location {
+                    Location::Vgpr(index) if has_banks => builder.operand(role, Location::Vgpr(index % 256)),
+                    _ => builder.operand(role, location),
+                }
+            });
+        let instruction =
+            fields.iter().fold(builder, |builder, &(field, value)| builder.field(field, value)).build()?;
+        let banks = operands.iter().fold(0, |banks, &(role, location)| match location {
+            Location::Vgpr(index @ 256..) => {
+                banks | ((index / 256) as u8) << Addressing::bank_shift(&instruction, role)
+            }
+            _ => banks,
+        });
+        Ok(self.cache.get(&instruction, Addressing { banks, ..Addressing::default() }))
+    }
+}

@@ -1,0 +1,45 @@
+//! What a rewriter asks of the code that drives it.
+
+use rj_analysis::flow::Unit;
+use rj_code::KernelDescriptor;
+
+use crate::{Editor, Result};
+
+/// One kind of edit. Several passes can run together, and then share the broker.
+///
+/// For each instruction, every pass's `before` runs in order, then `instead` until one agrees, then every
+/// `after` in reverse. An error leaves the whole unit as it was.
+#[allow(unused_variables)]
+pub trait Pass {
+    /// Whether the pass has work in a unit, whose [`Outcome`](crate::Outcome) will have this number. The
+    /// other calls follow only if it has.
+    fn select(&mut self, number: usize, unit: &Unit) -> Result<bool>;
+
+    /// Changes the descriptor of the unit's kernel with this place, before the broker adds its own needs.
+    fn describe(&mut self, kernel: usize, descriptor: &mut KernelDescriptor) {}
+
+    /// The time to [dedicate](Editor::dedicate) registers. No code can be added.
+    fn begin(&mut self, editor: &mut Editor) -> Result<()> {
+        Ok(())
+    }
+
+    /// Adds code that each wave of the kernel runs once, in the state that its descriptor asks for.
+    fn enter(&mut self, editor: &mut Editor, kernel: usize) -> Result<()> {
+        Ok(())
+    }
+
+    fn before(&mut self, editor: &mut Editor) -> Result<()> {
+        Ok(())
+    }
+
+    /// Gives true if it has emitted code that takes the instruction's place. That code finds the application's
+    /// values in the instruction's operands. Transfers of control and reads of the program counter are not offered.
+    fn instead(&mut self, editor: &mut Editor) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// It is not called after a transfer of control.
+    fn after(&mut self, editor: &mut Editor) -> Result<()> {
+        Ok(())
+    }
+}

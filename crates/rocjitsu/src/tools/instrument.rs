@@ -1,0 +1,101 @@
+//! `rocjitsu instrument`.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use rj_code::TargetId;
+use rj_dbi::{Instrumenter, Rewriter, Variables, names};
+use rj_listing::Selection;
+
+use super::input::{open, target_id};
+use super::output::{Draft, is_same_file};
+
+const HELP: &str = "\
+The RJ_DBI_* variables apply as they do at load time. To see what the patched code records, run it with
+`rocjitsu launch`, or load it in a program that has librocjitsu_dbi_hooks.so in HSA_TOOLS_LIB.
+
+Example:
+  rocjitsu instrument kernels.co -o checked.co";
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Tool {
+    Supercollider,
+    Profile,
+    Trace,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = HELP)]
+pub(crate) struct Options {
+    /// A code object; or an offload bundle, an executable or a shared library that holds some
+    file: PathBuf,
+    /// Where to write the patched code object [default: patch and check every one, and write nothing]
+    #[arg(short, long, value_name = "OUT.co")]
+    output: Option<PathBuf>,
+    /// What to add; may be repeated [default: those that the variables turn on, else supercollider]
+    #[arg(long, value_name = "NAME")]
+    tool: Vec<Tool>,
+    /// Only the code that runs on this target, such as gfx950 or gfx90a:xnack-
+    #[arg(long, value_parser = target_id)]
+    target: Option<TargetId>,
+    /// Choose among several code objects for the target, counting from 0
+    #[arg(long, value_name = "N")]
+    index: Option<usize>,
+    /// Only the kernels whose names hold one of these
+    #[arg(long, value_name = "TEXT,...")]
+    kernel: Option<String>,
+}
+
+pub(crate) fn run(options: Options) -> Result<()> {
+    let name = || options.file.display().to_string();
+    let mut instrumenter = Instrumenter::from_variables(&options.variables()?)?;
+    let (file, mut rewriter) = (open(&options.file)?, Rewriter::default());
+    let selection = Selection { target: options.target.clone(), function: None };
+    if options.output.is_none() && options.index.is_none() {
+        let targets = selection.targets(&file).with_context(name)?;
+        for bundle in rj_code::bundles(&file).with_context(name)? {
+            for entry in bundle.extract(|id| targets.contains(id)).with_context(name)? {
+                instrumenter.patch(&mut rewriter, &entry.bytes).with_context(name)?;
+            }
+        }
+        return Ok(());
+    }
+    let entry = selection.one_code_object(&file, options.index).with_context(name)?;
+    rj_code::CodeObject::parse(&entry.bytes).and_then(|object| object.image_size()).with_context(name)?;
+    if let Some(output) = &options.output {
+        ensure!(
+            !is_same_file(output, &options.file),
+            "{} is the input; name another file with -o",
+            output.display()
+        );
+        Draft::check(output)?;
+    }
+    let patched = instrumenter.patch(&mut rewriter, &entry.bytes).with_context(name)?;
+    let Some(output) = &options.output else { return Ok(()) };
+    if patched.is_none() {
+        eprintln!("rocjitsu: warning: nothing was patched, so {} is a copy", output.display());
+    }
+    Draft::write(output, |out| out.write_all(patched.as_ref().map_or(&entry.bytes, |patched| &patched.elf)))?
+        .commit()
+}
+
+impl Options {
+    fn variables(&self) -> Result<Variables> {
+        let mut variables = Variables::from_environment();
+        let switch = |tool: &Tool| match tool {
+            Tool::Supercollider => names::SUPERCOLLIDER,
+            Tool::Profile => names::PROFILE,
+            Tool::Trace => names::TRACE,
+        };
+        self.tool.iter().for_each(|tool| variables.set(switch(tool), 1));
+        if Tool::value_variants().iter().all(|tool| variables.flag(switch(tool)) == Ok(false)) {
+            variables.set(names::SUPERCOLLIDER, 1);
+        }
+        self.kernel.iter().for_each(|kernel| variables.set(names::KERNEL, kernel));
+        if variables.text(names::LOG).is_none() {
+            variables.set(names::LOG, 1);
+        }
+        Ok(variables)
+    }
+}

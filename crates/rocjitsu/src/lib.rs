@@ -3,6 +3,7 @@
 pub mod cli;
 mod findings;
 mod launcher;
+pub mod mirage;
 mod settings;
 pub mod tools;
 

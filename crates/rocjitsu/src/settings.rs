@@ -35,7 +35,7 @@ pub struct Settings {
     supercollider: bool,
     /// Exit with N if any checker reported something
     #[arg(long, value_name = "N")]
-    error_exitcode: Option<u8>,
+    pub error_exitcode: Option<u8>,
 }
 
 impl Settings {

@@ -21,7 +21,8 @@ use rustix::event::{PollFd, PollFlags, poll};
 use rustix::process::{self as os, Pid, PidfdFlags, Signal, WaitOptions};
 
 use self::ledger::{Ledger, MOST_CLIENTS};
-use self::process::{Signals, close_in_child, fork};
+pub use self::process::{Signals, Stop};
+use self::process::{close_in_child, fork};
 use self::session::Session;
 use crate::protocol::Welcome;
 use crate::{Channel, Error, SOCKET, channel, lease, system};
@@ -149,7 +150,7 @@ impl Daemon {
                 close_streams(true);
             }
             holders.retain(|_| !ended.remove(0));
-            if signals.ask_to_stop() {
+            if !signals.stops().is_empty() {
                 break;
             }
             while let Ok(Some((child, status))) = os::wait(WaitOptions::NOHANG) {
@@ -173,8 +174,10 @@ impl Daemon {
                     if os::getppid() != Some(pid) {
                         return 1;
                     }
-                    signals.release();
-                    [self.listener.as_fd(), self.folder.as_fd()].into_iter().for_each(close_in_child);
+                    signals.unblock();
+                    [signals.as_fd(), self.listener.as_fd(), self.folder.as_fd()]
+                        .into_iter()
+                        .for_each(close_in_child);
                     holders.iter().for_each(close_in_child);
                     let welcome = Welcome {
                         pid: pid.as_raw_pid() as u32,

@@ -4,8 +4,10 @@
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd};
+use std::time::Duration;
 
-use rustix::process::Pid;
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::process::{Pid, Signal};
 
 /// Runs `child` in a new process, which ends with the status that it gives.
 pub(super) fn fork(child: impl FnOnce() -> i32) -> io::Result<Pid> {
@@ -24,8 +26,13 @@ pub(super) fn close_in_child(file: impl AsFd) {
     unsafe { libc::close(std::os::fd::AsRawFd::as_raw_fd(&file.as_fd())) };
 }
 
-/// The signals that stop a daemon, and the one that tells it of a child's end, as a file.
-pub(super) struct Signals(File);
+pub struct Stop {
+    pub signal: Signal,
+    pub from_terminal: bool,
+}
+
+/// The signals that ask a process to stop, and the one that tells it of a child's end, as a file.
+pub struct Signals(File);
 
 impl Signals {
     pub fn catch() -> io::Result<Self> {
@@ -50,18 +57,28 @@ impl Signals {
         }
     }
 
-    /// Takes those that have come, and returns whether one of them asks to stop.
-    pub fn ask_to_stop(&self) -> bool {
-        let (mut info, mut stop) = ([0; size_of::<libc::signalfd_siginfo>()], false);
-        while (&self.0).read_exact(&mut info).is_ok() {
-            stop |= i32::from(info[0]) != libc::SIGCHLD;
-        }
-        stop
+    /// Sleeps until one has come.
+    pub fn wait(&self, timeout: Option<Duration>) -> io::Result<()> {
+        let timeout = timeout.and_then(|timeout| timeout.try_into().ok());
+        rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(self, PollFlags::IN)], timeout.as_ref()))?;
+        Ok(())
     }
 
-    /// Undoes `catch` in a child.
-    pub fn release(&self) {
-        close_in_child(self);
+    /// Takes those that have come, and returns the ones that ask to stop.
+    pub fn stops(&self) -> Vec<Stop> {
+        let (mut info, mut stops) = ([0; size_of::<libc::signalfd_siginfo>()], Vec::new());
+        // It starts with the number, an error and a code, of four bytes each.
+        while (&self.0).read_exact(&mut info).is_ok() {
+            let signal = Signal::from_named_raw(info[0].into()).filter(|signal| *signal != Signal::CHILD);
+            stops.extend(
+                signal.map(|signal| Stop { signal, from_terminal: i32::from(info[8]) == libc::SI_KERNEL }),
+            );
+        }
+        stops
+    }
+
+    /// Lets them have their usual effect on this thread again.
+    pub fn unblock(&self) {
         // SAFETY: an empty set is plain data.
         unsafe { libc::sigprocmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut()) };
     }

@@ -45,9 +45,8 @@ fn is_listable(path: &Path) -> bool {
 }
 
 /// The library, then the user's own entries. The library of an enclosing launch is dropped.
-pub fn preload_list(library: &Path) -> Result<OsString> {
+pub fn preload_list(library: &Path, inherited: &OsStr) -> Result<OsString> {
     let mut list = OsString::from(if is_listable(library) { library.to_owned() } else { link_to(library)? });
-    let inherited = std::env::var_os("LD_PRELOAD").unwrap_or_default();
     for entry in inherited.as_bytes().split(is_separator).map(OsStr::from_bytes) {
         if !entry.is_empty() && Path::new(entry).file_name() != Some(NAME.as_ref()) {
             list.push(":");

@@ -118,7 +118,10 @@ pub(crate) fn hand_over(
     dir: Option<&Path>,
     socket: Option<&Path>,
 ) -> Result<()> {
-    command.env("LD_PRELOAD", library::preload_list(library)?);
+    let given =
+        command.get_envs().find_map(|(name, value)| value.filter(|_| name == "LD_PRELOAD").map(Into::into));
+    let inherited: OsString = given.or_else(|| std::env::var_os("LD_PRELOAD")).unwrap_or_default();
+    command.env("LD_PRELOAD", library::preload_list(library, &inherited)?);
     command.env(handoff::CONFIG_JSON, config.to_json());
     for (name, path) in [(handoff::INVOCATION_DIR, dir), (handoff::DAEMON_SOCKET, socket)] {
         match path {

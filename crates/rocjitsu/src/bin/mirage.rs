@@ -1,0 +1,5 @@
+//! The `mirage` command.
+
+fn main() -> std::process::ExitCode {
+    rj_commands::mirage::run().unwrap_or_else(|error| rj_commands::report("mirage", Err(error)))
+}

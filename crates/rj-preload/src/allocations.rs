@@ -114,7 +114,7 @@ replace! {
 /// The driver, if a plugin wants allocations.
 fn watcher() -> Option<&'static Kfd> {
     static IS_WANTED: OnceLock<bool> = OnceLock::new();
-    driver::running().filter(|kfd| *IS_WANTED.get_or_init(|| kfd.pool().wants_allocations()))
+    driver::running().filter(|kfd| *IS_WANTED.get_or_init(|| kfd.wants_allocations()))
 }
 
 type Free = unsafe extern "C" fn(Pointer) -> Status;
@@ -159,6 +159,8 @@ unsafe fn allocate(
     out: *mut Pointer,
     next: impl Fn(usize) -> Status,
 ) -> Status {
+    // In a forked child the runtime would only say that memory has run out.
+    crate::fork::refuse_inherited_runtime();
     let Some(kfd) = watcher().filter(|_| bytes > 0) else { return next(bytes) };
     let mut status = next(padded(bytes));
     if status != SUCCESS {
@@ -169,7 +171,7 @@ unsafe fn allocate(
         // SAFETY: the caller's promise.
         let address = unsafe { *out }.expose_provenance();
         heap().live.insert(address, bytes);
-        kfd.pool().note_allocation(AllocationKind::RUNTIME, function, address as u64, Some(bytes as u64));
+        kfd.note_allocation(AllocationKind::RUNTIME, function, address as u64, Some(bytes as u64));
     }
     status
 }
@@ -181,7 +183,7 @@ unsafe fn free(function: &CStr, address: Pointer, next: Free) -> Status {
         let mut heap = heap();
         if let Some(bytes) = heap.live.remove(&address.addr()) {
             // The plugin hears first, so that no thread can have the address again before that.
-            kfd.pool().note_allocation(AllocationKind::RUNTIME, function, address.addr() as u64, None);
+            kfd.note_allocation(AllocationKind::RUNTIME, function, address.addr() as u64, None);
             heap.quarantine.push_back((address.addr(), bytes, next));
             drop(heap);
             release(QUARANTINE_BYTES, QUARANTINE_BLOCKS);
@@ -252,12 +254,7 @@ impl Note {
     unsafe fn send(self, stream: Option<Pointer>) {
         extern "C" fn deliver(note: Box<Note>) {
             if let Some(kfd) = watcher() {
-                kfd.pool().note_allocation(
-                    AllocationKind::PROGRAM,
-                    note.function,
-                    note.address as u64,
-                    note.bytes,
-                );
+                kfd.note_allocation(AllocationKind::PROGRAM, note.function, note.address as u64, note.bytes);
             }
         }
         type Enqueue = unsafe extern "C" fn(Pointer, extern "C" fn(Box<Note>), Box<Note>) -> Status;

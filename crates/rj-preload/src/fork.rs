@@ -10,7 +10,7 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use crate::next::{RuntimeFunction, is_called_from};
+use crate::next::is_called_from;
 use crate::{daemon, driver};
 
 /// This process has a runtime that another one started.
@@ -100,20 +100,4 @@ extern "C" fn on_crash(signal: c_int) {
     // The access is repeated, for the program's own handler.
     // SAFETY: it is an action that Linux gave us.
     PROGRAM_ACTION.get().inspect(|&action| _ = unsafe { libc::sigaction(signal, action, null_mut()) });
-}
-
-/// In a child it would only say that memory has run out.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn hsa_amd_memory_pool_allocate(
-    pool: u64,
-    size: usize,
-    flags: u32,
-    out: *mut *mut c_void,
-) -> u32 {
-    type Allocate = unsafe extern "C" fn(u64, usize, u32, *mut *mut c_void) -> u32;
-    static ALLOCATE: RuntimeFunction =
-        RuntimeFunction::new("libhsa-runtime64", c"hsa_amd_memory_pool_allocate");
-    refuse_inherited_runtime();
-    // SAFETY: it has this type, and gets the caller's arguments.
-    unsafe { std::mem::transmute::<*mut c_void, Allocate>(ALLOCATE.address())(pool, size, flags, out) }
 }

@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use rj_config::Config;
@@ -13,7 +12,7 @@ pub const NOP: [u8; 4] = 0xbf80_0000u32.to_le_bytes();
 
 pub struct Kernel {
     pub capture: Capture,
-    pub elf: Arc<[u8]>,
+    pub elf: Vec<u8>,
     /// The captured pages, before and after the dispatch.
     pub before: Vec<u8>,
     pub after: Vec<u8>,
@@ -32,7 +31,7 @@ impl Kernel {
     pub fn read(json: &Path) -> Result<Self> {
         let read = |path: &Path| fs::read(path).with_context(|| format!("cannot read {}", path.display()));
         let capture: Capture = serde_json::from_slice(&read(json)?)?;
-        let elf = read(&json.with_file_name(&capture.code))?.into();
+        let elf = read(&json.with_file_name(&capture.code))?;
         let [before, after] = ["before", "after"].map(|extension| read(&json.with_extension(extension)));
         Ok(Self { capture, elf, before: before?, after: after? })
     }

@@ -24,7 +24,7 @@ impl<'a> Oracle<'a> {
         let (mut replays, mut is_stable) = (Vec::new(), vec![true; kernel.after.len() / PIECE]);
         for seed in 1..=seeds {
             let mut replay = Replay::new(kernel, &Config { seed: Some(seed), ..kernel.config()? })?;
-            let image = replay.load(kernel.elf.clone())?;
+            let image = replay.load(&kernel.elf)?;
             let pages =
                 replay.run(&image, &Mutant::default())?.map_err(|why| anyhow!("with seed {seed}: {why}"))?;
             let pieces = pages.chunks(PIECE).zip(kernel.after.chunks(PIECE));
@@ -36,7 +36,7 @@ impl<'a> Oracle<'a> {
         Ok(Self { kernel, replays, is_stable })
     }
 
-    /// The bytes that the unmodified kernel writes and that differ from seed to seed.
+    /// How much of the unmodified kernel's results differs from seed to seed.
     pub fn unstable_bytes(&self) -> usize {
         PIECE * self.is_stable.iter().filter(|is_stable| !**is_stable).count()
     }

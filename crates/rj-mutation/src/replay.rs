@@ -23,8 +23,23 @@ fn processor_time() -> Duration {
     clock_gettime(ClockId::ProcessCPUTime).try_into().unwrap_or_default()
 }
 
+/// A library's symbols and line tables would take longer to read than a mutant takes to run.
+fn only_code(elf: &[u8]) -> Option<Arc<[u8]>> {
+    const STRINGS: u8 = 3;
+    const EXECUTABLE: u8 = 4;
+    let mut elf = elf.to_vec();
+    let start = u64::from_le_bytes(*elf.get(0x28..)?.first_chunk()?) as usize;
+    let count = u16::from_le_bytes(*elf.get(0x3c..)?.first_chunk()?);
+    let headers = elf.get_mut(start..)?.as_chunks_mut::<64>().0.iter_mut().take(count.into());
+    headers
+        .filter(|header| header[4] != STRINGS && header[8] & EXECUTABLE == 0)
+        .for_each(|header| header.fill(0));
+    Some(elf.into())
+}
+
 /// A code object in a buffer.
 pub struct Image {
+    /// For plugins, which look at the code around an instruction.
     elf: Arc<[u8]>,
     buffer: Arc<Buffer>,
     /// Of the kernel's descriptor, in the code object.
@@ -38,6 +53,8 @@ pub struct Replay<'a> {
     /// The processor time after which a run counts as hung.
     pub limit: Duration,
     pub last_time: Duration,
+    /// Where the latest run had its code.
+    pub last_base: u64,
 }
 
 impl<'a> Replay<'a> {
@@ -50,7 +67,7 @@ impl<'a> Replay<'a> {
             ensure!(session.memory().map(range, &buffer, 0, data), "the address {:#x} is taken", run[0]);
         }
         let (limit, last_time) = (Duration::from_secs(60), Duration::ZERO);
-        Ok(Self { kernel, session, next_base: CODE, limit, last_time })
+        Ok(Self { kernel, session, next_base: CODE, limit, last_time, last_base: 0 })
     }
 
     /// Gives the base of a new mapping of the buffer.
@@ -63,8 +80,8 @@ impl<'a> Replay<'a> {
     }
 
     /// `elf` is the kernel's own code object, or one made from it.
-    pub fn load(&mut self, elf: Arc<[u8]>) -> Result<Image> {
-        let object = CodeObject::parse(&elf)?;
+    pub fn load(&mut self, elf: &[u8]) -> Result<Image> {
+        let object = CodeObject::parse(elf)?;
         let symbol = &self.kernel.capture.symbol;
         let kernel = object.kernels.iter().find(|kernel| kernel.name == symbol);
         let descriptor =
@@ -75,13 +92,13 @@ impl<'a> Replay<'a> {
         object
             .load(base, |offset, bytes| written = written.clone().and(memory.write(base + offset, bytes)))?;
         written.map_err(rj_launch::Error::from)?;
-        Ok(Image { elf: elf.clone(), buffer, descriptor })
+        Ok(Image { elf: only_code(elf).context("the section headers are missing")?, buffer, descriptor })
     }
 
     /// Each run has its code at a new address, so that checkers take none of its findings for a repeat.
     pub fn run(&mut self, image: &Image, mutant: &Mutant) -> Result<Outcome> {
-        let base = self.map(&image.buffer)?;
-        Ok(self.run_at(base, image, mutant)?)
+        self.last_base = self.map(&image.buffer)?;
+        Ok(self.run_at(self.last_base, image, mutant)?)
     }
 
     fn run_at(&mut self, base: u64, image: &Image, mutant: &Mutant) -> rj_launch::Result<Outcome> {

@@ -4,7 +4,7 @@ use rj_plugin::{AccessKind, Counter, Instruction, Scope, Space, Traits};
 
 use crate::order::Marks;
 use crate::stamp::{Class, Kind};
-use crate::waits::Transitions;
+use crate::waits::{Transitions, is_flat};
 
 /// The classes of an instruction's accesses in each space.
 #[derive(Clone, Copy)]
@@ -40,6 +40,7 @@ pub struct Facts {
     /// How many instructions of each class come before it in the block.
     pub before: Marks,
     pub classes: Classes,
+    pub is_flat: bool,
     /// For LDS and for global memory, by [`AccessKind`].
     pub kinds: [[Kind; 3]; 2],
 }
@@ -93,7 +94,7 @@ impl BlockFacts {
             let is_copy = classes.lds.is_some_and(Class::is_copy);
             let lds_scope = if is_copy { Scope::UNMARKED } else { scope };
             let kinds = [lds_scope, scope].map(|scope| kinds(instruction, scope, is_copy));
-            block.facts.push(Facts { before: block.total, classes, kinds });
+            block.facts.push(Facts { before: block.total, classes, is_flat: is_flat(instruction), kinds });
             for class in
                 [classes.lds, classes.global.filter(|_| classes.global != classes.lds)].into_iter().flatten()
             {

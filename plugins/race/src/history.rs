@@ -30,6 +30,11 @@ impl History {
         self.count += 1;
     }
 
+    /// That of the latest block.
+    pub fn exec(&self) -> u64 {
+        self.ring[self.count.wrapping_sub(1) % WINDOW].map_or(0, |(_, exec)| exec)
+    }
+
     /// The instructions before the one at `index` of the latest block, each with its EXEC, latest first.
     pub fn before(&self, index: usize) -> impl Iterator<Item = (&'static Instruction, u64)> {
         let blocks = (0..self.count).rev().take(WINDOW).filter_map(|place| self.ring[place % WINDOW]);

@@ -14,7 +14,7 @@ mod waits;
 mod wave;
 mod workgroup;
 
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use rj_plugin::{
@@ -54,6 +54,7 @@ struct Race {
     host: Host,
     reporter: Reporter,
     checks_global: bool,
+    has_faulted: AtomicBool,
     states: States,
     shadow: GlobalShadow,
     runs: Runs,
@@ -78,6 +79,7 @@ impl Plugin for Race {
             host,
             reporter: Reporter::new(host, checker, &arguments.reports)?,
             checks_global: arguments.global,
+            has_faulted: false.into(),
             states: States::default(),
             shadow: GlobalShadow::default(),
             runs: Runs::default(),
@@ -148,6 +150,9 @@ impl Plugin for Race {
         self.reporter.finish();
         if !self.checks_global {
             self.host.write("  not checked: global memory\n");
+        }
+        if self.has_faulted.load(Relaxed) {
+            self.host.write("  not checked: what the other waves had yet to do when one faulted; --seed runs them side by side\n");
         }
         if let Some(Statistics { global, lds }) = &self.statistics {
             let ((taken, covered), lds) = (*lock(global), lds.load(Relaxed));

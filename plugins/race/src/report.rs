@@ -63,13 +63,15 @@ fn wait_text(Wait { counter, most }: Wait, like: &Instruction) -> String {
 
 impl Turn<'_> {
     #[cold]
-    pub fn report_register(&self, suspect: &Suspect, exec: u64) {
+    pub fn report_register(&self, suspect: &Suspect) {
         let wave = &self.group.waves[self.wave];
         let (load, user) = (suspect.load, wave.place().block.instructions[suspect.index]);
         let runs = wave.history.before(suspect.index).filter(|(it, _)| it.id == load.id).take(suspect.times);
         // A load that is too old to be in the history is taken to have had every lane.
         let loaded_under = runs.map(|(_, exec)| exec).reduce(|a, b| a | b).unwrap_or(u64::MAX);
-        let lanes = |clash: &Clash| clash.loaded.lanes_under(loaded_under) & clash.used.lanes_under(exec);
+        let lanes = |clash: &Clash| {
+            clash.loaded.lanes_under(loaded_under) & clash.used.lanes_under(wave.history.exec())
+        };
         let Some(clash) = suspect.clashes.iter().find(|clash| lanes(clash) != 0) else { return };
         self.race.reporter.report(Key::pair("register-race", load, user), 1, || {
             let register = clash.used.register;

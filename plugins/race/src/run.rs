@@ -1,5 +1,6 @@
 //! One dispatch, and the recent ones that it may meet in memory.
 
+use std::ops::Range;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 
@@ -11,6 +12,8 @@ use crate::stamp::{SEVERAL, Work};
 
 /// Workgroups beyond this many never count as finished, which only costs records.
 const MOST_TRACKED: u64 = 1 << 26;
+/// The dword of a kernel descriptor that holds the size of the arguments.
+const KERNARG_SIZE: usize = 2;
 /// How many dispatches are remembered after they have ended.
 const REMEMBERED: usize = 16;
 
@@ -23,6 +26,8 @@ pub struct Run {
     pub clock: Vec<u64>,
     pub caches: Caches,
     pub device: u32,
+    /// The host writes them, at a new address for each dispatch.
+    pub arguments: Range<u64>,
     pub waves: usize,
     pub cluster: [u32; 3],
     pub releases: Mutex<Releases>,
@@ -34,7 +39,9 @@ pub struct Run {
 
 impl Run {
     pub fn new(dispatch: &Dispatch) -> Self {
+        let argument_bytes = u64::from(u32::from_le_bytes(dispatch.descriptor.as_chunks().0[KERNARG_SIZE]));
         Self {
+            arguments: dispatch.kernarg_address..dispatch.kernarg_address.saturating_add(argument_bytes),
             id: dispatch.id,
             work: Work { position: dispatch.order.position as u32, queue: dispatch.order.queue as u16 },
             name: dispatch.name,

@@ -62,10 +62,10 @@ impl InFlight {
         for (class, age) in self.0.iter_mut().filter_map(|pending| pending.access.as_mut()) {
             *age = age.saturating_add(classes.has(*class).into());
         }
-        let is_flat = instruction.memory.iter().any(|effect| effect.space == Space::FLAT);
+
         let loads = instruction.writes.iter().any(|write| write.flags.has(RegisterFlags::LOADED));
         for used in instruction.counters.iter() {
-            let class = if is_flat && used.counter != Counter::DS {
+            let class = if is_flat(instruction) && used.counter != Counter::DS {
                 classes.global
             } else {
                 classes.lds.or(classes.global)
@@ -151,6 +151,17 @@ pub struct Suspect {
     pub clashes: Vec<Clash>,
     /// The weakest waits that would do.
     pub missing: Vec<Wait>,
+}
+
+impl Suspect {
+    /// A flat load that lacks only the wait for LDS is complete, unless one of its addresses was there.
+    pub fn depends_on_address(&self) -> bool {
+        is_flat(self.load) && self.missing.iter().all(|wait| wait.counter == Counter::DS)
+    }
+}
+
+pub fn is_flat(instruction: &Instruction) -> bool {
+    instruction.memory.first().is_some_and(|effect| effect.space == Space::FLAT)
 }
 
 pub struct State {

@@ -54,6 +54,8 @@ pub struct Wave {
     /// What it had issued when it last arrived at a barrier or released to the device.
     pub epoch: Marks,
     pub history: History,
+    /// The ids of the flat instructions that have taken it to LDS.
+    pub flat_to_lds: Vec<u32>,
     pub has_ended: bool,
 }
 
@@ -63,6 +65,7 @@ impl Wave {
         (self.place, self.passage, self.has_ended) = Default::default();
         (self.flagged, self.epoch) = Default::default();
         self.history.clear();
+        self.flat_to_lds.clear();
     }
 
     #[inline(always)]

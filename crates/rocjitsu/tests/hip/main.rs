@@ -22,32 +22,23 @@ use crate::support::{rocjitsu, succeed};
 fn main() -> std::process::ExitCode {
     let mut trials = Vec::new();
     for build in Build::all() {
-        let mut add = |programs: Programs, dir: PathBuf, check: fn(Command, &str)| {
+        let mut add = |suite: &str, programs: Programs, dir: PathBuf, check: fn(Command, &str)| {
             for program in hip_sources(&dir).unwrap().iter().map(|source| stem(source)) {
-                trials.push(trial(format!("{}::{build}::{program}", stem(&dir)), move || {
+                trials.push(trial(format!("{suite}::{build}::{program}"), move || {
                     check(build.command(programs, &program), &program)
                 }));
             }
         };
-        add(Programs::Corpus, root().join("corpus/bench"), check_benchmark);
-        add(Programs::Corpus, root().join("corpus/races"), check_clean_variant);
-        add(Programs::Tests, builds::programs_dir().join("features"), check_feature);
+        add("bench", Programs::Corpus, root().join("corpus/bench"), check_benchmark);
+        add("races", Programs::Corpus, root().join("corpus/races"), check_clean_variant);
+        add("features", Programs::Tests, builds::programs_dir().join("features"), check_feature);
         if build.is_principal() {
-            add(Programs::Tests, builds::programs_dir().join("faults"), faults::check);
+            add("faults", Programs::Tests, builds::programs_dir().join("faults"), faults::check);
         }
-    }
-    for build in Build::all().filter(|build| build.is_principal()) {
-        let checks =
-            [("races", races::check_variants as fn(Command, &str)), ("bench", races::check_benchmark)];
-        // Unoptimised benchmarks would take minutes.
-        for (dir, check) in checks.into_iter().filter(|(dir, _)| *dir == "races" || build.is_default()) {
-            for program in
-                hip_sources(&root().join("corpus").join(dir)).unwrap().iter().map(|source| stem(source))
-            {
-                trials.push(trial(format!("detector::{build}::{program}"), move || {
-                    check(build.command(Programs::Corpus, &program), &program)
-                }));
-            }
+        if build.is_principal() && build.is_default() {
+            add("detector", Programs::Corpus, root().join("corpus/races"), races::check_variants);
+            add("detector", Programs::Corpus, root().join("corpus/bench"), races::check_clean);
+            add("detector", Programs::Tests, builds::programs_dir().join("features"), races::check_clean);
         }
     }
     for build in Build::all().filter(|build| build.is_principal()) {

@@ -27,8 +27,13 @@ fn expect_none(command: &Command, arguments: &[&str]) -> String {
     log
 }
 
-pub fn check_benchmark(command: Command, _program: &str) {
-    expect_none(&command, &[]);
+pub fn check_clean(command: Command, program: &str) {
+    if program != "malloc" {
+        return drop(expect_none(&command, &[]));
+    }
+    // ROCm's allocator reads a slab's header with no acquire fence, which shows on some schedules.
+    let (findings, log) = detect(&command, &[]);
+    assert!(findings.iter().all(|finding| finding["sites"][1]["function"] == "__ockl_dm_alloc"), "{log}");
 }
 
 /// Each marked line must be named, unless the compiler has left an access with no line.
@@ -56,7 +61,7 @@ pub fn check_streams() {
     }
     let shadow = |log: String| log.lines().find(|line| line.contains("shadow:")).unwrap().to_owned();
     let touched = |count| shadow(expect_none(&command, &["one", count]));
-    eprintln!("{}\n{}", touched("500"), touched("5000"));
+    assert_eq!(touched("10"), touched("5000"));
     for count in ["1", "3001"] {
         let (findings, log) = detect(&command, &["unordered", count]);
         assert!(!findings.is_empty() && log.contains("missing: an order between the dispatches"), "{log}");

@@ -135,6 +135,16 @@ CASE(read_by_all_and_written_by_the_last, "type=GLOBAL") {
   if (GROUP == 7 && TID == 0) data[9] = 1;
 }
 
+// Each word is read by one instruction of one workgroup, which leaves many records in each line.
+template <u32 Written>
+DEVICE void gather(u32* data) {
+#pragma unroll
+  for (u32 i = 0; i < 3; ++i) use(data[TID * 32 + GROUP * 4 + i]);
+  if (GROUP == 7 && TID == 0) data[Written] = 1;
+}
+CASE(a_write_between_scattered_reads, "clean") { gather<32 * 50 + 11>(data); }
+CASE(a_write_over_a_scattered_read, "type=GLOBAL") { gather<32 * 50 + 10>(data); }
+
 template <bool Barrier>
 DEVICE void reverse_in_global_memory(u32* data) {
   data[GROUP * 128 + TID] = TID + 1;

@@ -32,12 +32,14 @@
 #define LDS_LOAD(to) DS_LOAD " " #to ", %2\n"
 #define SCALAR_LOAD(to) "s_load_" B32 " " #to ", %1, 0\n"
 #define READ(from) "v_mov_b32 v29, " #from "\n"
-#define RUN(code)                                                                                     \
-  {                                                                                                   \
-    SHARED u32 lds[256];                                                                              \
-    asm volatile(VM(0) KM(0) code VM(0) DS(0) KM(0)::"v"(data + GROUP * 256 + TID), "s"(flags),       \
-                 "v"(in_lds(lds + TID)), "v"(in_lds(lds + 127 - TID)), "s"(in_lds(lds))                \
-                 : "v20", "v21", "v29", "s20", "s21", "vcc", "memory");                               \
+#define RUN(code)                                                                                  \
+  {                                                                                                \
+    SHARED u32 lds[256];                                                                           \
+    asm volatile(VM(0) KM(0) code VM(0) DS(0) KM(0)                                                \
+                 :                                                                                 \
+                 : "v"(data + GROUP * 256 + TID), "s"(flags), "v"(in_lds(lds + TID)),              \
+                   "v"(in_lds(lds + 127 - TID)), "s"(in_lds(lds)), "v"(lds + TID)                  \
+                 : "v20", "v21", "v29", "s20", "s21", "vcc", "memory");                            \
   }
 
 CASE(loads_finish_in_order, "clean") RUN(LOAD(v20) LOAD(v21) VM(1) READ(v20))
@@ -51,7 +53,8 @@ CASE(the_later_lds_load, "Race on VGPR v21 ") RUN(LDS_LOAD(v20) LDS_LOAD(v21) DS
 CASE(scalar_loads_waited_for, "clean") RUN(SCALAR_LOAD(s20) SCALAR_LOAD(s21) KM(0) READ(s20))
 CASE(scalar_loads_have_no_order, "Race on SGPR s20 ") RUN(SCALAR_LOAD(s20) SCALAR_LOAD(s21) KM(1) READ(s20))
 CASE(two_scalar_loads_of_one_register, "type=SGPR access=write") RUN(SCALAR_LOAD(s20) SCALAR_LOAD(s20))
-CASE(flat_has_two_counters, "Race on VGPR v20 ") RUN("flat_load_" B32 " v20, %0\n" VM(0) READ(v20))
+CASE(a_flat_load_of_lds, "Race on VGPR v20 ") RUN("flat_load_" B32 " v20, %5\n" VM(0) READ(v20))
+CASE(a_flat_load_of_global_memory, "clean") RUN("flat_load_" B32 " v20, %0\n" VM(0) READ(v20))
 CASE(other_lanes, "clean") RUN(LANES(3) LOAD(v20) LANES(12) READ(v20) LANES(-1))
 CASE(one_lane_in_common, "reg=20 wave=0 lane=1") RUN(LANES(3) LOAD(v20) LANES(6) READ(v20) LANES(-1))
 CASE(a_full_counter_stalls, "clean") RUN(LDS_LOAD(v20) ".rept 63\n" LDS_LOAD(v21) ".endr\n" READ(v20))

@@ -7,11 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use rj_plugin::{Host, MemoryEvent, Stored};
 use rustc_hash::FxHashMap;
 
-use super::page::{LINES, Page};
+use super::page::{LINES, Page, SCATTERED};
 use super::{Footprint, LINE, Meetings, Met, Store};
 use crate::lock;
 use crate::order::Viewpoint;
-use crate::stamp::{Kind, Stamp};
+use crate::run::Run;
+use crate::stamp::Kind;
 
 const PAGES: usize = 512;
 /// A line with more records than this has them merged when their workgroup ends.
@@ -29,6 +30,16 @@ struct SharedPage {
 impl SharedPage {
     fn new() -> Box<Self> {
         Box::new(Self { dispatch: 0.into(), settled: [0; LINES].map(Into::into), records: Mutex::default() })
+    }
+
+    /// The caller holds the lock.
+    #[inline(always)]
+    fn settle(&self, dispatch: u64, line: u64, bytes: u64) {
+        if bytes != 0 {
+            self.settle_for(dispatch);
+            let settled = &self.settled[line as usize % LINES];
+            settled.store(settled.load(Relaxed) | bytes, Relaxed);
+        }
     }
 
     fn settle_for(&self, dispatch: u64) {
@@ -201,24 +212,25 @@ impl Cursor {
             let visit = records.access((line, bytes), view, &sameness, met);
             if !may_skip {
                 settled.store(0, Relaxed);
-            } else if visit.settled != 0 {
-                page.settle_for(dispatch);
-                settled.store(settled.load(Relaxed) | visit.settled, Relaxed);
+            } else {
+                page.settle(dispatch, line, visit.settled);
             }
-            if visit.records > CROWDED && self.crowded.len() < MOST_CROWDED_LINES {
+            let is_scattered =
+                || may_skip && bytes.count_ones() <= SCATTERED && records.has_scattered_readers();
+            if (visit.records > CROWDED || is_scattered()) && self.crowded.len() < MOST_CROWDED_LINES {
                 self.crowded.push(line);
             }
         });
     }
 
-    /// `silent` is an access of the workgroup, if it has released nothing.
-    pub fn end_workgroup(&mut self, shadow: &GlobalShadow, silent: Option<&Stamp>) {
-        if let Some(stamp) = silent.filter(|_| !self.crowded.is_empty()) {
+    pub fn end_workgroup(&mut self, shadow: &GlobalShadow, run: &Run, workgroup: u32, has_released: bool) {
+        if !has_released && !self.crowded.is_empty() {
             self.attach(shadow);
-            self.crowded.sort_unstable();
             self.crowded.dedup();
             for &line in &self.crowded {
-                lock(&Self::page(&mut self.chunks, shadow, line).records).merge(line, stamp);
+                let page = Self::page(&mut self.chunks, shadow, line);
+                let mut records = lock(&page.records);
+                page.settle(run.id, line, records.merge(line, run, workgroup));
             }
         }
         self.crowded.clear();

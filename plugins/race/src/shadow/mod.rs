@@ -4,6 +4,7 @@ mod footprint;
 mod global;
 mod lds;
 mod page;
+mod readers;
 mod stores;
 
 pub use footprint::{Footprint, LINE};

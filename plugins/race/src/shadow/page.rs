@@ -4,10 +4,14 @@
 //! and that can race with nothing that it cannot, so the lists do not grow with time.
 
 use super::LINE;
+use super::readers::Readers;
 use crate::order::Viewpoint;
+use crate::run::Run;
 use crate::stamp::{Class, Kind, SEVERAL, Stamp};
 
 pub const LINES: usize = 64;
+/// A read of at most this many bytes of a line counts as scattered.
+pub const SCATTERED: u32 = 16;
 /// Links count from 1.
 const END: u32 = 0;
 
@@ -68,21 +72,22 @@ pub struct Page {
     heads: [u32; LINES],
     records: Vec<Record>,
     free: u32,
+    readers: Option<Box<Readers>>,
 }
 
 impl Default for Page {
     fn default() -> Self {
-        Self { heads: [END; LINES], records: Vec::new(), free: END }
+        Self { heads: [END; LINES], records: Vec::new(), free: END, readers: None }
     }
 }
 
 impl Page {
     pub fn is_empty(&self) -> bool {
-        self.records.is_empty()
+        self.records.is_empty() && self.readers.is_none()
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.records.capacity() * size_of::<Record>()
+        self.records.capacity() * size_of::<Record>() + self.readers.as_ref().map_or(0, |it| it.heap_bytes())
     }
 
     /// Lets `edit` change each record of a line, and drops those that it leaves with no byte.
@@ -130,6 +135,9 @@ impl Page {
         met: &mut Meetings,
     ) -> Visit {
         let me = &view.stamp;
+        if self.readers.is_some() && me.kind.has(Kind::WRITES) {
+            self.record_readers(line);
+        }
         if self.heads[line as usize % LINES] == END {
             self.push(line, bytes, *me);
             return Visit { settled: 0, records: 1 };
@@ -175,6 +183,17 @@ impl Page {
             records += 1;
         }
         Visit { settled: finished, records }
+    }
+
+    #[cold]
+    fn record_readers(&mut self, line: u64) {
+        while let Some((stamp, bytes)) = self.readers.as_mut().and_then(|readers| readers.take(line)) {
+            self.push(line, bytes, stamp);
+        }
+    }
+
+    pub fn has_scattered_readers(&self) -> bool {
+        self.readers.is_some()
     }
 
     /// Sets apart the races from `from` on that equal values make harmless. A store leaves only the records
@@ -240,24 +259,37 @@ impl Page {
     }
 
     /// Merges, by instruction, the records of a workgroup that has ended with nothing released. Nobody
-    /// can follow one of them and not another.
-    pub fn merge(&mut self, line: u64, ended: &Stamp) {
-        let mut merged: Vec<(Stamp, u64)> = Vec::new();
+    /// can follow one of them and not another. Gives the bytes that it only read, and that nobody has
+    /// written meanwhile.
+    pub fn merge(&mut self, line: u64, run: &Run, ended: u32) -> u64 {
+        let mut readers = self.readers.take();
+        let (mut merged, mut read, mut written) = (Vec::<(Stamp, u64)>::new(), 0, 0);
         self.edit(line, |old, held| {
-            if old.work != ended.work || old.workgroup != ended.workgroup && old.workgroup != SEVERAL {
+            written |= if old.kind.has(Kind::WRITES) && !run.follows(old.work) { held } else { 0 };
+            if old.work != run.work || old.workgroup != ended && old.workgroup != SEVERAL {
                 return held;
+            }
+            let stamp = Stamp { workgroup: SEVERAL, wave: 0, ..*old };
+            if old.kind == Kind::READ && held.count_ones() <= SCATTERED {
+                read |= held;
+                if readers.get_or_insert_with(Readers::new).add(line, held, stamp, run) {
+                    return 0;
+                }
             }
             match merged.iter_mut().find(|(stamp, _)| stamp.site == old.site && stamp.kind == old.kind) {
                 Some((_, bytes)) => *bytes |= held,
-                None => merged.push((Stamp { workgroup: SEVERAL, wave: 0, ..*old }, held)),
+                None => merged.push((stamp, held)),
             }
             0
         });
+        self.readers = readers;
         merged.into_iter().for_each(|(stamp, bytes)| self.push(line, bytes, stamp));
+        read & !written
     }
 
     pub fn covered_bytes(&mut self) -> usize {
-        let mut lines = [0u64; LINES];
+        let mut lines: [u64; LINES] =
+            std::array::from_fn(|line| self.readers.as_ref().map_or(0, |it| it.bytes(line as u64)));
         self.each(|line, _, bytes| lines[line as usize] |= bytes);
         lines.iter().map(|bytes| bytes.count_ones() as usize).sum()
     }

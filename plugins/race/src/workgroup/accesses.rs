@@ -37,8 +37,12 @@ impl Turn<'_> {
 
     #[inline(always)]
     pub(super) fn access_lds(&mut self, event: Stored<MemoryEvent>) {
-        let stamp = self.stamp(&event, false);
-        self.raise_flag(&stamp, event.header.index as usize);
+        let (stamp, index) = (self.stamp(&event, false), event.header.index as usize);
+        let wave = &mut self.group.waves[self.wave];
+        if wave.place().block.facts[index].is_flat && !wave.flat_to_lds.contains(&stamp.site) {
+            wave.flat_to_lds.push(stamp.site);
+        }
+        self.raise_flag(&stamp, index);
         if !self.group.lds.defer(stamp, Footprint::of(event)) {
             self.check_lds(stamp, event);
         }

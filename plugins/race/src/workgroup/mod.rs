@@ -5,6 +5,7 @@ mod synchronise;
 
 use std::cell::RefCell;
 use std::ops::Range;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rj_plugin::{Batch, Blocks, Event, RunEvent, Space};
 
@@ -13,7 +14,6 @@ use crate::block::BlockFacts;
 use crate::order::Barriers;
 use crate::run::Run;
 use crate::shadow::{Cursor, GlobalShadow, LdsShadow, Meetings};
-use crate::stamp::{Class, Kind, Stamp};
 use crate::wave::Wave;
 
 #[derive(Default)]
@@ -53,10 +53,8 @@ impl Workgroup {
     }
 
     pub fn end(mut self: Box<Self>, run: &Run, shadow: &GlobalShadow) {
-        let (work, workgroup) = (run.work, self.number);
-        let any = Stamp { work, workgroup, site: 0, number: 0, wave: 0, class: Class::Lds, kind: Kind::READ };
-        self.cursor.end_workgroup(shadow, (!self.has_released).then_some(&any));
-        run.finish_workgroup(workgroup);
+        self.cursor.end_workgroup(shadow, run, self.number, self.has_released);
+        run.finish_workgroup(self.number);
         SPARE.set(Some(self));
     }
 
@@ -87,12 +85,19 @@ impl Turn<'_> {
                     self.fence_before(event.header.index as usize);
                     match event.space {
                         Space::LDS => self.access_lds(event),
+                        Space::GLOBAL if event.width == 1 && self.run.arguments.contains(&event.base) => {}
                         Space::GLOBAL => self.access_global(event),
                         _ => {}
                     }
                 }
                 Event::Barrier(event) => self.barrier(event),
-                Event::End(_) => self.end(),
+                Event::End(end) => {
+                    if end.faulted {
+                        self.race.has_faulted.store(true, Relaxed);
+                    }
+                    self.leave_block();
+                    self.end();
+                }
                 _ => {}
             }
         }
@@ -104,13 +109,26 @@ impl Turn<'_> {
         self.fence_before(usize::MAX);
         // A batch that ends before a block's first instruction leaves an empty run.
         if run.header.index == 0 && run.end != 0 {
+            self.leave_block();
             let transition = self.group.waves[self.wave].enter(block, run.exec, &self.race.states);
-            for suspect in &transition.suspects {
-                self.report_register(suspect, run.exec);
+            for suspect in transition.suspects.iter().filter(|suspect| !suspect.depends_on_address()) {
+                self.report_register(suspect);
             }
         }
         if !block.fences.is_empty() {
             self.unfenced = run.range();
+        }
+    }
+
+    /// Only now is it known where the block's flat loads went.
+    #[inline(always)]
+    fn leave_block(&self) {
+        let wave = &self.group.waves[self.wave];
+        let Some(place) = wave.place.as_ref().filter(|_| !wave.flat_to_lds.is_empty()) else { return };
+        for suspect in &place.transition.suspects {
+            if suspect.depends_on_address() && wave.flat_to_lds.contains(&suspect.load.id) {
+                self.report_register(suspect);
+            }
         }
     }
 

@@ -9,8 +9,13 @@ use super::table::Table;
 
 /// A column's heading, its `--plugin`, and how many runs it takes the best of. A cost of 2% is below the noise
 /// of one run.
-const COLUMNS: [(&str, &str, usize); 3] =
-    [("logging", "logging", 7), ("bounds", "memcheck:undefined=false", 1), ("memcheck", "memcheck", 1)];
+const COLUMNS: [(&str, &str, usize); 5] = [
+    ("logging", "logging", 7),
+    ("bounds", "memcheck:undefined=false", 1),
+    ("memcheck", "memcheck", 1),
+    ("race LDS", "race:global=false", 2),
+    ("race", "race", 2),
+];
 
 pub fn figure(runner: &Runner, kernels: &[&str]) -> Result<()> {
     let title = "Time with a plugin on one thread, as a multiple of the plain interpreter's";
@@ -42,5 +47,21 @@ pub fn figure(runner: &Runner, kernels: &[&str]) -> Result<()> {
     }
     let mean = |product: &f64| format!("{:.2}", product.powf(1.0 / kernels.len() as f64));
     table.row("Geometric mean", &Vec::from_iter(products.iter().map(mean)));
+    shadow_memory(runner, kernels)
+}
+
+fn shadow_memory(runner: &Runner, kernels: &[&str]) -> Result<()> {
+    let title = "The race detector's shadow of global memory, as a multiple of the bytes touched";
+    let table = Table::start(title, "Kernel", &runner.targets, &["shadow"]);
+    for kernel in kernels {
+        let program = runner.compile(&format!("bench/{kernel}"))?;
+        let cells = runner.cells(|target| {
+            let mut command = Command::new(&runner.rocjitsu);
+            command.args(["--target", target, "--threads=1", "--plugin=race:statistics=true", "--"]);
+            let readings = measure(command.arg(&program).env("CORPUS_CHECK_ONLY", "1"))?;
+            Ok([format!("{:.2}", readings.get("global_bytes")? / readings.get("touched_bytes")?)])
+        })?;
+        table.row(kernel, &cells);
+    }
     Ok(())
 }

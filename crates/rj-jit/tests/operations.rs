@@ -6,10 +6,11 @@ use std::num::NonZero;
 
 use fastrand::Rng;
 use rj_jit::input::{Block, Exit, LaneOperation, Layout, Region, Segment, Sink, Source, Task, Word};
-use rj_jit::{Entry, Width};
+use rj_jit::{Code, Entry, Width};
 use rj_lane::ir::Type;
 use rj_lane::ops::PureOp;
 
+/// In a plane, of which a wave of 32 lanes must leave the second half alone.
 const LANES: usize = 64;
 /// The frame's first plane holds words: EXEC, then arguments, then from the middle on results.
 const RESULT_WORDS: usize = 32;
@@ -59,8 +60,7 @@ fn corner(random: &mut Rng) -> u32 {
     }
 }
 
-fn run(width: Width, task: Task, frame: &mut [u32]) {
-    let all_lanes_active = frame[0] & frame[1] == u32::MAX;
+fn compile(width: Width, lanes: usize, all_lanes_active: bool, task: Task) -> Code {
     let blocks = vec![Block {
         all_lanes_active,
         tasks: vec![task],
@@ -70,8 +70,10 @@ fn run(width: Width, task: Task, frame: &mut [u32]) {
         token: 7,
     }];
     let layout = Layout { frame_bytes: 8, ..Layout::default() };
-    let code =
-        rj_jit::compile(&Region { width, lanes: LANES as u32, layout, frame_bytes: 0, blocks }).unwrap();
+    rj_jit::compile(&Region { width, lanes: lanes as u32, layout, frame_bytes: 0, blocks }).unwrap()
+}
+
+fn run(code: &Code, frame: &mut [u32]) {
     let (entry, mut context, mut fuel) = (Entry(NonZero::new(code.entry(0)).unwrap()), [0u64; 2], 10);
     // SAFETY: the host has the width, the task's offsets lie in the frame, and it calls nothing.
     let outcome = unsafe { entry.run(frame.as_mut_ptr().cast(), context.as_mut_ptr().cast(), &mut fuel) };
@@ -111,7 +113,10 @@ fn uniform_operations_match_their_definitions() {
         let halves = if op.output() == Type::B64 { 2 } else { 1 };
         frame[RESULT_WORDS + 1] = 0;
         let outputs = (0..halves).map(|half| 4 * (RESULT_WORDS + half) as u32).collect();
-        run(Width::Avx2, Task::Uniform { op, args: args.into(), outputs }, &mut frame);
+        run(
+            &compile(Width::Avx2, LANES, false, Task::Uniform { op, args: args.into(), outputs }),
+            &mut frame,
+        );
         let result = u64::from(frame[RESULT_WORDS]) | u64::from(frame[RESULT_WORDS + 1]) << 32;
         assert_eq!(result, op.evaluate(values), "{op:?} of {values:x?}");
     }
@@ -119,7 +124,9 @@ fn uniform_operations_match_their_definitions() {
 
 /// A segment of random operations, with the frame that it must leave.
 struct Trial {
+    title: String,
     random: Rng,
+    lanes: usize,
     frame: Vec<u32>,
     expected: Vec<u32>,
     /// The bits of `expected` that are specified.
@@ -130,18 +137,23 @@ struct Trial {
 }
 
 impl Trial {
-    fn new(seed: u64) -> Self {
-        let mut random = Rng::with_seed(seed);
+    fn new(title: &str, seed: u64) -> Self {
+        let (title, mut random) = (format!("{title} with seed {seed}"), Rng::with_seed(seed));
+        let lanes = if random.bool() { 32 } else { 64 };
         let mut frame: Vec<u32> = (0..LANES * (1 + INPUT_PLANES)).map(|_| corner(&mut random)).collect();
         let exec = [u64::MAX, random.u64(..), random.u64(..) & 0xff00_0000_ffff][random.usize(..3)];
         (frame[0], frame[1]) = (exec as u32, (exec >> 32) as u32);
         let segment = Segment { operations: Vec::new(), needs_inactive_lanes: random.bool() };
         let (expected, specified) = (frame.clone(), vec![u32::MAX; frame.len()]);
-        Self { random, frame, expected, specified, segment, results: Vec::new(), ballots: 0 }
+        Self { title, random, lanes, frame, expected, specified, segment, results: Vec::new(), ballots: 0 }
     }
 
     fn exec(&self) -> u64 {
-        u64::from(self.frame[0]) | u64::from(self.frame[1]) << 32
+        (u64::from(self.frame[0]) | u64::from(self.frame[1]) << 32) & self.all_lanes()
+    }
+
+    fn all_lanes(&self) -> u64 {
+        u64::MAX >> (LANES - self.lanes)
     }
 
     fn source(&mut self, is_condition: bool) -> Source {
@@ -175,7 +187,11 @@ impl Trial {
             low if ty == Type::B64 => [low, self.source(false)],
             low => [low; 2],
         };
-        let args: Vec<[Source; 2]> = op.inputs().iter().map(argument).collect();
+        let args = op.inputs().iter().map(argument).collect();
+        self.add_with(op, args);
+    }
+
+    fn add_with(&mut self, op: PureOp, args: Vec<[Source; 2]>) {
         let result = std::array::from_fn(|lane| {
             let mut values = [0; 4];
             (0..args.len()).for_each(|i| values[i] = self.value(args[i], op.inputs()[i], lane));
@@ -190,28 +206,31 @@ impl Trial {
     fn sink(&mut self, op: PureOp, result: &[u64; LANES], half: usize) -> Option<Sink> {
         let computed = if self.segment.needs_inactive_lanes { u64::MAX } else { self.exec() };
         if op.output() == Type::Bool {
-            let at = Some(RESULT_WORDS + self.ballots).filter(|&at| at < LANES)?;
+            let at = Some(RESULT_WORDS + self.ballots).filter(|&at| at < LANES && 32 * half < self.lanes)?;
             self.ballots += 1;
             self.expected[at] = (0..32).map(|lane| (result[32 * half + lane] as u32) << lane).sum();
             self.specified[at] = (computed >> (32 * half)) as u32;
             return Some(Sink { offset: 4 * at as u32, merges: false });
         }
-        let (at, merges) = (self.frame.len(), self.exec() != u64::MAX && self.random.bool());
+        let (at, merges) = (self.frame.len(), self.exec() != self.all_lanes() && self.random.bool());
         for (lane, value) in result.iter().enumerate() {
             let old = self.random.u32(..);
             self.frame.push(old);
-            self.expected.push(if merges && self.exec() >> lane & 1 == 0 {
-                old
-            } else {
-                (value >> (32 * half)) as u32
-            });
-            self.specified.push(if merges || computed >> lane & 1 != 0 { u32::MAX } else { 0 });
+            let keeps = lane >= self.lanes || merges && self.exec() >> lane & 1 == 0;
+            self.expected.push(if keeps { old } else { (value >> (32 * half)) as u32 });
+            self.specified.push(if keeps || computed >> lane & 1 != 0 { u32::MAX } else { 0 });
         }
         Some(Sink { offset: 4 * at as u32, merges })
     }
 
-    fn check(mut self, width: Width, title: &str) {
-        run(width, Task::Segment(self.segment), &mut self.frame);
+    fn compile(&mut self, width: Width) -> Code {
+        let segment = Segment { operations: std::mem::take(&mut self.segment.operations), ..self.segment };
+        compile(width, self.lanes, self.exec() == self.all_lanes(), Task::Segment(segment))
+    }
+
+    fn check(mut self, width: Width) {
+        run(&self.compile(width), &mut self.frame);
+        let title = &self.title;
         for (at, (actual, expected)) in self.frame.iter().zip(&self.expected).enumerate() {
             let wrong = (actual ^ expected) & self.specified[at];
             assert_eq!(wrong, 0, "{title} on {width:?}: dword {at} is {actual:#x}, not {expected:#x}");
@@ -223,27 +242,65 @@ fn per_lane_operations() -> Vec<PureOp> {
     PureOp::ALL.iter().copied().filter(|&op| rj_jit::compiles_per_lane(op)).collect()
 }
 
-#[test]
-fn per_lane_operations_match_their_definitions() {
-    for (op, seed) in per_lane_operations().into_iter().flat_map(|op| [op; 40]).zip(0..) {
-        for width in widths() {
-            let mut trial = Trial::new(seed);
-            trial.add(op);
-            trial.check(width, &format!("{op:?} with seed {seed}"));
-        }
-    }
+fn single_operations() -> impl Iterator<Item = Trial> {
+    per_lane_operations().into_iter().flat_map(|op| [op; 40]).zip(0..).map(|(op, seed)| {
+        let mut trial = Trial::new(&format!("{op:?}"), seed);
+        trial.add(op);
+        trial
+    })
 }
 
 /// Long enough to spill, and to collect more masks than there are registers for.
-#[test]
-fn random_segments_match_their_definitions() {
+fn random_segments() -> impl Iterator<Item = Trial> {
     let operations = per_lane_operations();
-    for (width, seed) in widths().into_iter().flat_map(|width| (0..200).map(move |seed| (width, seed))) {
-        let mut trial = Trial::new(seed);
+    (0..200).map(move |seed| {
+        let mut trial = Trial::new("a segment", seed);
         for _ in 0..trial.random.usize(2..=rj_jit::MOST_OPERATIONS) {
             let op = operations[trial.random.usize(..operations.len())];
             trial.add(op);
         }
-        trial.check(width, &format!("seed {seed}"));
+        trial
+    })
+}
+
+/// Each operation while so many values are live that it must use the last registers, and spill.
+fn crowded_operations() -> impl Iterator<Item = Trial> {
+    const LIVE: usize = 36;
+    per_lane_operations().into_iter().zip(0..).map(|(op, seed)| {
+        let mut trial = Trial::new(&format!("{op:?} in a crowd"), seed);
+        (0..LIVE).for_each(|_| trial.add(PureOp::Sub));
+        (0..4).for_each(|_| trial.add(op));
+        for operation in 0..LIVE {
+            trial.add_with(PureOp::Mul, vec![[Source::Earlier { operation, half: 0 }; 2]; 2]);
+        }
+        trial
+    })
+}
+
+#[test]
+fn per_lane_operations_match_their_definitions() {
+    for width in widths() {
+        single_operations().chain(crowded_operations()).for_each(|trial| trial.check(width));
+    }
+}
+
+#[test]
+fn random_segments_match_their_definitions() {
+    for width in widths() {
+        random_segments().for_each(|trial| trial.check(width));
+    }
+}
+
+/// The encoder refuses operands that an instruction cannot take, so any host can check that much.
+#[test]
+fn everything_assembles_for_avx512() {
+    for mut trial in single_operations().chain(crowded_operations()).chain(random_segments()) {
+        let nothing = Task::Segment(Segment { operations: Vec::new(), needs_inactive_lanes: false });
+        let overhead = compile(Width::Avx512, trial.lanes, trial.exec() == trial.all_lanes(), nothing);
+        assert!(
+            trial.compile(Width::Avx512).addresses().len() > overhead.addresses().len(),
+            "{}",
+            trial.title
+        );
     }
 }

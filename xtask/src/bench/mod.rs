@@ -3,6 +3,7 @@
 mod disasm;
 mod figures;
 mod gemm;
+mod peers;
 mod pipeline;
 mod plugins;
 mod runner;
@@ -18,9 +19,9 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins) or kernels of corpus/bench [default: everything]
+    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins, peers) or kernels of corpus/bench [default: all but peers]
     ///
-    /// Kernels alone give their rows of the corpus table. With `threads`, `seed` or `plugins`, they are the ones it runs.
+    /// Kernels alone give their rows of the corpus table. With `threads`, `seed`, `plugins` or `peers`, they are the ones it runs.
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx950,gfx1201")]
@@ -28,10 +29,15 @@ pub struct Options {
     /// Measure this command instead of building one
     #[arg(long, value_name = "PATH")]
     rocjitsu: Option<PathBuf>,
+    /// A checkout of tinygrad, whose emulator `peers` then measures too
+    #[arg(long, value_name = "PATH")]
+    tinygrad: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 10] =
-    ["corpus", "threads", "scaling", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins"];
+const FIGURES: [&str; 11] = [
+    "corpus", "threads", "scaling", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins",
+    "peers",
+];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 
 pub fn run(options: Options) -> Result<()> {
@@ -47,8 +53,9 @@ pub fn run(options: Options) -> Result<()> {
         );
     }
     if options.names.is_empty() {
-        wanted.extend(FIGURES);
-    } else if !kernels.is_empty() && !["threads", "seed", "plugins"].iter().any(|name| wanted.contains(name))
+        wanted.extend(FIGURES.into_iter().filter(|figure| *figure != "peers"));
+    } else if !kernels.is_empty()
+        && !["threads", "seed", "plugins", "peers"].iter().any(|name| wanted.contains(name))
     {
         wanted.push("corpus");
     }
@@ -66,6 +73,10 @@ pub fn run(options: Options) -> Result<()> {
             "seed" => pipeline::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "plugins" => plugins::figure(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "scaling" => figures::scaling(&runner)?,
+            "peers" => {
+                let kernels = if kernels.is_empty() { &corpus } else { &kernels };
+                peers::figure(&runner, kernels, options.tinygrad.as_deref())?
+            }
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

@@ -45,6 +45,20 @@ pub fn pypi(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     Ok(python)
 }
 
+/// The folder of an environment called `name` that holds conda-forge's `packages`.
+pub fn conda(name: &str, packages: &[&str]) -> Result<PathBuf> {
+    let dir = work_dir().join("conda").join(name);
+    let (stamp, wanted) = (dir.join("installed"), packages.join(" "));
+    if fs::read_to_string(&stamp).ok().as_ref() != Some(&wanted) {
+        eprintln!("Installing {wanted} into {}", dir.display());
+        let mut create = Command::new("micromamba");
+        create.args(["create", "--quiet", "--yes", "--channel", "conda-forge", "--prefix"]).arg(&dir);
+        execute(create.args(packages)).with_context(|| format!("cannot install {wanted} with micromamba"))?;
+        fs::write(stamp, wanted)?;
+    }
+    Ok(dir)
+}
+
 /// The `python` that compiles Triton kernels ahead of time.
 pub fn triton() -> Result<PathBuf> {
     pypi("triton", &["triton==3.9.0", "numpy", "ml_dtypes", "threadpoolctl"])

@@ -78,12 +78,17 @@ pub fn threads(environment: Environment) -> Result<Option<usize>, ConfigError> {
 /// Tells a launcher that was given `--error-exitcode`, if there is one.
 pub fn note_finding(checker: &str) {
     if let Some(path) = variable(&|name| std::env::var_os(name), FINDINGS_FILE) {
-        // The file is gone if the launcher is.
-        let _ = File::options()
-            .append(true)
-            .open(path)
-            .and_then(|mut file| file.write_all(format!("{checker}\n").as_bytes()));
+        note_finding_in(path.as_ref(), checker);
     }
+}
+
+/// As [`note_finding`], given what [`FINDINGS_FILE`] names.
+pub fn note_finding_in(path: &Path, checker: &str) {
+    // The file is gone if the launcher is.
+    let _ = File::options()
+        .append(true)
+        .open(path)
+        .and_then(|mut file| file.write_all(format!("{checker}\n").as_bytes()));
 }
 
 fn config_path(environment: Environment) -> Result<PathBuf, ConfigError> {

@@ -20,6 +20,8 @@ pub struct Plugins {
     /// The folder of [`Sink::File`].
     pub sink_dir: Option<PathBuf>,
     pub profiled: bool,
+    /// What [`crate::handoff::FINDINGS_FILE`] names for the program. A daemon has another environment.
+    pub findings_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -43,7 +45,13 @@ impl Sink {
 
 impl Default for Plugins {
     fn default() -> Self {
-        Self { list: Default::default(), sinks: vec![Sink::Stderr], sink_dir: None, profiled: false }
+        Self {
+            list: Default::default(),
+            sinks: vec![Sink::Stderr],
+            sink_dir: None,
+            profiled: false,
+            findings_file: None,
+        }
     }
 }
 
@@ -63,7 +71,8 @@ impl Plugins {
                 .filter_map(|(key, value)| Some(value?.scalar().map(|value| (key.to_owned(), value))));
             plugins.list.insert(name.to_owned(), arguments.collect::<Result<_>>()?);
         }
-        let sinks = top.object("sinks", &["types", "dir"])?;
+        let sinks = top.object("sinks", &["types", "dir", "findings"])?;
+        plugins.findings_file = sinks.get("findings").map(|node| node.string()).transpose()?.map(Into::into);
         plugins.sink_dir = sinks
             .get("dir")
             .map(|node| node.string())
@@ -92,7 +101,9 @@ impl Plugins {
 
     pub(crate) fn sinks_to_json(&self) -> Value {
         let types: Vec<_> = self.sinks.iter().map(|&sink| SINK_NAMES[sink as usize]).collect();
-        json!({"types": types, "dir": self.sink_dir.as_ref().map(|dir| dir.to_string_lossy())})
+        let [dir, findings] = [&self.sink_dir, &self.findings_file]
+            .map(|path| path.as_ref().map(|path| path.to_string_lossy()));
+        json!({"types": types, "dir": dir, "findings": findings})
     }
 
     /// Applies the variables of early versions of AMD's rocjitsu. The library looks at them again, for those
@@ -109,6 +120,7 @@ impl Plugins {
                 let _ = writeln!(std::io::stderr(), "[rocjitsu] {what} enabled ({switch})");
             }
         }
+        self.findings_file = variable(environment, crate::handoff::FINDINGS_FILE).map(Into::into);
         self.profiled |= environment("RJ_USE_PROFILED_EXECUTION_PLUGIN_GROUP").is_some();
         self.sink_dir = self.sink_dir.take().or_else(|| variable(environment, "RJ_SINK_DIR").map(Into::into));
         if let Some(names) = variable(environment, "RJ_SINKS") {

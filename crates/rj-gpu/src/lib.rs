@@ -39,6 +39,8 @@ pub use plugins::EXIT_GRACE;
 pub use pool::{Pool, is_worker_thread, spawn_helper};
 pub use queue::{Doorbell, Queue, QueueKind, QueueLayout};
 pub use rj_exec::{Launch, Permissions};
-pub use rj_plugin_host::{AllocationKind, finish_all as finish_all_plugins, red_zone};
+pub use rj_plugin_host::{
+    AllocationKind, finish_all as finish_all_plugins, finish_remote_at_sudden_end, red_zone,
+};
 pub use settings::{check_engine, check_strict_names};
 pub use startup::StartupCost;

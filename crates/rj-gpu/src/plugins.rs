@@ -32,7 +32,7 @@ impl Pool {
 
     /// The program is ending: has the plugins write their summaries. Returns whether any found something.
     pub fn finish_plugins(&self) -> bool {
-        self.plugins().is_some_and(|host| host.finish())
+        self.plugins().is_some_and(|host| host.exit())
     }
 
     /// Whether some plugin wants to hear of [`Pool::note_allocation`].

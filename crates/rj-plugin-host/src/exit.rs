@@ -8,7 +8,7 @@ use std::ffi::c_int;
 use std::mem::zeroed;
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU32, Ordering};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use crate::{Host, lock};
@@ -23,6 +23,8 @@ const PATIENCE_MS: u32 = 5000;
 
 /// Each with the id of its process, since a forked child inherits the list.
 static HOSTS: Mutex<Vec<(u32, Weak<Host>)>> = Mutex::new(Vec::new());
+/// Has plugins in another process shut down.
+static FINISH_REMOTE: OnceLock<fn()> = OnceLock::new();
 /// The process in which the closing thread runs.
 static WATCHED: AtomicU32 = AtomicU32::new(0);
 static STAGE: AtomicU32 = AtomicU32::new(RUNNING);
@@ -46,7 +48,7 @@ fn hosts() -> Vec<Arc<Host>> {
 }
 
 extern "C" fn on_exit() {
-    hosts().iter().for_each(|host| host.exit());
+    hosts().iter().for_each(|host| _ = host.exit());
 }
 
 extern "C" fn on_quick_exit() {
@@ -61,11 +63,22 @@ pub(crate) fn watch(host: &Arc<Host>) {
     let mut list = lock(&HOSTS);
     list.retain(|(_, host)| host.strong_count() > 0);
     list.push((std::process::id(), Arc::downgrade(host)));
+    // SAFETY: the handler has the type that libc asks for. It is registered after the plugins were loaded, so that
+    // it runs before their static destructors.
+    unsafe { libc::atexit(on_exit) };
+    watch_sudden_ends();
+}
+
+/// For a program whose plugins are in a daemon: has `finish` called at `_exit` and at a fatal signal.
+pub fn finish_remote_at_sudden_end(finish: fn()) {
+    FINISH_REMOTE.get_or_init(|| finish);
+    watch_sudden_ends();
+}
+
+fn watch_sudden_ends() {
     // SAFETY: the handlers have the types that libc asks for, the structures are plain data, and the signal mask
     // is restored.
     unsafe {
-        // Registered after the plugins were loaded, so that it runs before their static destructors.
-        libc::atexit(on_exit);
         at_quick_exit(on_quick_exit);
         if is_watched() {
             return;
@@ -100,6 +113,7 @@ fn close_when_asked() {
         futex(libc::FUTEX_WAIT, RUNNING);
     }
     hosts().iter().for_each(|host| _ = host.finish());
+    FINISH_REMOTE.get().inspect(|finish| finish());
     STAGE.store(DONE, Ordering::Release);
 }
 

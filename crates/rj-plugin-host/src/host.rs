@@ -56,7 +56,7 @@ impl Host {
     }
 
     fn create(settings: &Plugins, is_trial: bool) -> Result<Self, Error> {
-        let shared = Arc::new(Shared::default());
+        let shared = Arc::new(Shared { findings_file: settings.findings_file.clone(), ..Shared::default() });
         let mut plugins = Vec::new();
         for (name, given) in &settings.list {
             let library = Library::open(name).map_err(Error::of(name))?;
@@ -116,12 +116,12 @@ impl Host {
         self.shared.has_findings.load(Ordering::Relaxed)
     }
 
-    /// The program has called `exit`.
-    pub(crate) fn exit(&self) {
+    /// As [`Self::finish`], for a program that has called `exit`.
+    pub fn exit(&self) -> bool {
         if let Some(drain) = self.drain.get().filter(|_| self.plugins.iter().any(Plugin::is_running)) {
             drain();
         }
-        self.finish();
+        self.finish()
     }
 }
 

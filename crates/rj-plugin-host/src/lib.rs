@@ -26,7 +26,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use arguments::Override;
 pub use device::{Device, DeviceMemory};
 pub use error::Error;
-pub use exit::finish_all;
+pub use exit::{finish_all, finish_remote_at_sudden_end};
 pub use host::{Host, prepare, red_zone};
 pub use rj_plugin_abi::AllocationKind;
 pub use timeline::Queue;

@@ -19,6 +19,7 @@ pub struct Shared {
     /// By the number of their device.
     pub memories: RwLock<Vec<Weak<dyn DeviceMemory>>>,
     pub has_findings: AtomicBool,
+    pub findings_file: Option<std::path::PathBuf>,
 }
 
 struct Services {
@@ -67,7 +68,7 @@ extern "C" fn found(host: &HostTable) {
     let Services { name, shared, has_found, .. } = services(host);
     if !has_found.swap(true, Ordering::Relaxed) {
         shared.has_findings.store(true, Ordering::Relaxed);
-        rj_config::handoff::note_finding(name);
+        shared.findings_file.iter().for_each(|file| rj_config::handoff::note_finding_in(file, name));
     }
 }
 

@@ -42,6 +42,9 @@ pub fn join(socket: &Path, config: &Config, ear: Ear) -> Result<Arc<dyn Machine>
     })?;
     // SAFETY: the library is never unloaded.
     unsafe { libc::atexit(at_exit) };
+    if config.plugins.is_active() {
+        rj_gpu::finish_remote_at_sudden_end(|| at_exit());
+    }
     LINK.forget();
     Ok(LINK.get_or_init(|| Arc::new(link)).clone())
 }

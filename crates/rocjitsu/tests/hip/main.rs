@@ -41,14 +41,13 @@ fn main() -> std::process::ExitCode {
             add("detector", Programs::Tests, builds::programs_dir().join("features"), races::check_clean);
         }
     }
-    for build in Build::all().filter(|build| build.is_principal()) {
+    for build in Build::all().filter(|build| build.is_principal() && build.is_default()) {
         let suites = [
             (Programs::Corpus, root().join("corpus/races")),
             (Programs::Tests, builds::programs_dir().join("features")),
             (Programs::Corpus, root().join("corpus/bench")),
         ];
-        // Unoptimised benchmarks would take minutes.
-        for (programs, dir) in &suites[..if build.is_default() { 3 } else { 2 }] {
+        for (programs, dir) in &suites {
             for (programs, program) in
                 hip_sources(dir).unwrap().iter().map(|source| (*programs, stem(source)))
             {

@@ -44,6 +44,33 @@ fn the_error_exitcode_replaces_the_status_only_after_a_finding() {
 }
 
 #[test]
+fn plugins_in_a_daemon_report_before_the_run_ends() {
+    for steps in ["fill=1", "fill=1 sync _exit=0", "fill=1 sync abort"] {
+        let (folder, options) =
+            (Folder::new(), format!("--daemon {CHECKED}:jsonl=a.jsonl --error-exitcode 9"));
+        let outcome = run(&mut folder.host(&options, &format!("malloc=256 {steps}")));
+        assert_eq!(
+            (outcome.status.code(), outcome.stderr.matches(SUMMARY).count()),
+            (Some(9), 1),
+            "{outcome}"
+        );
+    }
+}
+
+#[test]
+fn the_error_exitcode_works_with_a_daemon_that_was_started_without_it() {
+    let folder = Folder::new();
+    let mut daemon = folder.command("--daemon --target gfx950");
+    let mut daemon = Running::start(daemon.env("ROCJITSU_RUNTIME_DIR", folder.0.path()), DEADLINE).unwrap();
+    while !folder.0.path().join("daemon.sock").exists() {
+        assert!(!matches!(daemon.next_line(std::time::Duration::from_millis(10)), rj_testkit::Line::Ended));
+    }
+    let mut client = folder.host("--attach --plugin memcheck --error-exitcode 9", "malloc=256 fill=1 sync");
+    let outcome = run(client.env("ROCJITSU_RUNTIME_DIR", folder.0.path()));
+    assert_eq!(outcome.status.code(), Some(9), "{outcome}");
+}
+
+#[test]
 fn child_processes_add_to_the_same_files_and_status() {
     let folder = Folder::new();
     let mut command =

@@ -42,8 +42,6 @@ pub const RULES: &[Rule] = &[
     Rule::new("transcendental-result", FROM_CDNA3, [Class::TRANSCENDENTAL, Class::VALU], 1,
         |p| p.reads_result(1, any).filter(|_| !p.second_is(Class::TRANSCENDENTAL))),
     Rule::new("partial-result", FROM_CDNA3, [Class::SHIFTS_RESULT, Class::VALU], 1, |p| p.shares(1, is_write, Span::is_vector)),
-    // LLVM takes the first bit of `op_sel_hi` for the destination's bit of `op_sel`.
-    Rule::new("packed-result", FROM_CDNA3, [Class::PACKED, Class::VALU], 1, |p| p.shares(1, is_write, Span::is_vector)),
     Rule::new("exec-to-permlane", Family::CDNA4, [Class::VALU_WRITES_EXEC, Class::PERMLANE], 4, |_| Some((4, None))),
     Rule::new("vgpr-to-permlane", Family::CDNA4, [Class::VALU_WRITES_VECTOR, Class::PERMLANE], 2, |p| p.reads_result(2, Span::is_vector)),
 

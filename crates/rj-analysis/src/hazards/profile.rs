@@ -47,41 +47,40 @@ bitflags::bitflags! {
         const DOUBLE_FMA = 1 << 28;
         /// Its result is moved into a part of a register.
         const SHIFTS_RESULT = 1 << 29;
-        const PACKED = 1 << 30;
 
-        const SALU_WRITES_SCALAR = 1 << 31;
-        const SALU_READS_SGPR = 1 << 32;
-        const SALU_READS_VCC = 1 << 33;
+        const SALU_WRITES_SCALAR = 1 << 30;
+        const SALU_READS_SGPR = 1 << 31;
+        const SALU_READS_VCC = 1 << 32;
         /// Any but those that only wait or steer.
-        const SALU_COMPUTES = 1 << 34;
-        const SALU_READS_EXEC = 1 << 35;
-        const WRITES_VCC = 1 << 36;
-        const NEEDS_M0_EARLY = 1 << 37;
-        const SETREG = 1 << 38;
-        const GETREG = 1 << 39;
-        const FREES_VGPRS = 1 << 40;
-        const DENORM_MODE = 1 << 41;
-        const BRANCH = 1 << 42;
-        const READS_SCRATCH_BASE = 1 << 43;
+        const SALU_COMPUTES = 1 << 33;
+        const SALU_READS_EXEC = 1 << 34;
+        const WRITES_VCC = 1 << 35;
+        const NEEDS_M0_EARLY = 1 << 36;
+        const SETREG = 1 << 37;
+        const GETREG = 1 << 38;
+        const FREES_VGPRS = 1 << 39;
+        const DENORM_MODE = 1 << 40;
+        const BRANCH = 1 << 41;
+        const READS_SCRATCH_BASE = 1 << 42;
 
         /// It sends more than two dwords of data, and reads them late.
-        const WIDE_STORE = 1 << 44;
-        const FLOAT_ATOMIC = 1 << 45;
-        const LONG_IMAGE = 1 << 46;
+        const WIDE_STORE = 1 << 43;
+        const FLOAT_ATOMIC = 1 << 44;
+        const LONG_IMAGE = 1 << 45;
 
-        const WAITS = 1 << 47;
+        const WAITS = 1 << 46;
         /// After it, earlier accesses are taken not to be replayed.
-        const ENDS_REPLAY = 1 << 48;
-        const DRAINS_ALL = 1 << 49;
-        const DRAINS_SCALAR_LOADS = 1 << 50;
-        const DRAINS_LOADS = 1 << 51;
-        const DRAINS_STORES = 1 << 52;
+        const ENDS_REPLAY = 1 << 47;
+        const DRAINS_ALL = 1 << 48;
+        const DRAINS_SCALAR_LOADS = 1 << 49;
+        const DRAINS_LOADS = 1 << 50;
+        const DRAINS_STORES = 1 << 51;
         /// These five wait for one of the dependency counters to be zero.
-        const VA_VDST = 1 << 53;
-        const VA_SDST = 1 << 54;
-        const VA_VCC = 1 << 55;
-        const VM_VSRC = 1 << 56;
-        const SA_SDST = 1 << 57;
+        const VA_VDST = 1 << 52;
+        const VA_SDST = 1 << 53;
+        const VA_VCC = 1 << 54;
+        const VM_VSRC = 1 << 55;
+        const SA_SDST = 1 << 56;
 
         const VMEM = Self::BUFFER.bits() | Self::GLOBAL.bits() | Self::FLAT.bits();
         const MEMORY = Self::VMEM.bits() | Self::DS.bits();
@@ -349,9 +348,5 @@ fn vector_class(instruction: &Instruction, spans: &[Span]) -> Class {
         (Class::DIV_FMAS, name.starts_with("v_div_fmas")),
         (Class::DOUBLE_FMA, matches!(name, "v_fma_f64" | "v_fmac_f64")),
         (Class::SHIFTS_RESULT, shifts_result),
-        (
-            Class::PACKED,
-            matches!(operation, "pk" | "fma" | "mad") && is_vop3p && field(Field::OpSelHi) & 1 != 0,
-        ),
     ])
 }

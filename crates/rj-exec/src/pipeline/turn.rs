@@ -14,8 +14,8 @@ use crate::wave::{self, Code, Thread, WaveFault, Yield};
 /// What finding a stretch and keeping its books costs, in simple steps.
 const OVERHEAD: i64 = 16;
 
-/// Notices a wave that keeps loading the same value. Unlike [`wave::Polling`] it does not depend on where
-/// the host put the code, so a run can be repeated.
+/// Notices a wave that keeps loading the same value. Unlike [`wave::Polling`] it has a slot for each
+/// instruction, so the schedule does not depend on the order in which blocks were translated.
 #[derive(Default)]
 pub struct Spin {
     /// By the address of each instruction, the low half of the address that it last read, and the value.

@@ -157,23 +157,25 @@ fn run_unchanged(target: &str, builds: &[Build], seed: Option<u64>) -> Result<us
 
 fn remove_nops(target: &str, builds: &[Build]) -> Result<()> {
     let (mut stopped, mut unreached) = (BTreeMap::<&str, usize>::new(), 0);
-    let mut exceptions = Vec::new();
+    let mut exceptions = BTreeMap::<[&str; 2], usize>::new();
     for build in builds {
         let file = fs::read(&build.executable)?;
         for nop in nops(&file, target)?.into_iter().filter(|nop| build.users(nop).next().is_some()) {
             match nop.rule {
                 Some(rule) if build.stops_without(&nop, &file)? => *stopped.entry(rule).or_default() += 1,
                 Some(_) => unreached += 1,
-                None => exceptions.push(nop.between),
+                None => *exceptions.entry(nop.between).or_default() += 1,
             }
         }
     }
-    let (count, needless) = (stopped.values().sum::<usize>(), exceptions.len());
+    let (count, needless) = (stopped.values().sum::<usize>(), exceptions.values().sum::<usize>());
     println!(
         "{target}: {} s_nops: {count} stop the program, {unreached} break a rule on a path that it does not take, {needless} break none",
         count + unreached + needless
     );
     stopped.iter().for_each(|(rule, count)| println!("  {count:4} {rule}"));
-    exceptions.iter().for_each(|[before, after]| println!("  no rule between `{before}` and `{after}`"));
+    exceptions
+        .iter()
+        .for_each(|([before, after], count)| println!("  {count:4} no rule, between {before} and {after}"));
     Ok(())
 }

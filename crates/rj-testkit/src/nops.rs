@@ -8,15 +8,17 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use rj_analysis::OpCache;
 use rj_analysis::effects::Flow;
-use rj_analysis::flow::{self, Graph};
+use rj_analysis::flow::{self, FlowError, Graph};
 use rj_analysis::hazards::{self, RuleSet};
 use rj_code::{CodeObject, TargetId};
+
+const V_NOP: [u8; 4] = 0x7e00_0000u32.to_le_bytes();
 
 pub struct Nop {
     /// The kernels that can reach it, demangled.
     pub kernels: Vec<String>,
-    /// The instructions on either side of it and of any other `s_nop`s there.
-    pub between: [String; 2],
+    /// The mnemonics on either side of it and of any other `s_nop`s there.
+    pub between: [&'static str; 2],
     /// The rule that some path breaks without it.
     pub rule: Option<&'static str>,
     /// In the file: itself, up to the end of the instruction that it delays.
@@ -31,7 +33,7 @@ impl Nop {
     }
 }
 
-/// Those in the code for `target`, which must not be compressed. A kernel with an illegal instruction is left out.
+/// Those in the code for `target`, which must not be compressed.
 pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
     let (mut found, mut cache) = (Vec::new(), OpCache::default());
     for bundle in rj_code::bundles(file)? {
@@ -44,7 +46,18 @@ pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
                 section.bytes.as_ptr().addr() - file.as_ptr().addr() + (address - section.address) as usize,
             )
         };
-        for mut unit in flow::units(&object, target.parse()?, &mut cache).into_iter().flatten() {
+        for unit in flow::units(&object, target.parse()?, &mut cache) {
+            let mut unit = match unit.map_err(|refused| refused.error) {
+                // An instruction that is meant to fault must not hide the functions around it.
+                Err(FlowError::Undecodable { address, .. } | FlowError::Unresolved { address, .. })
+                    if file[place_in_file(address)?..][..4] != V_NOP =>
+                {
+                    let mut legal = file.to_vec();
+                    legal[place_in_file(address)?..][..4].copy_from_slice(&V_NOP);
+                    return nops(&legal, target);
+                }
+                other => other?,
+            };
             for routine in &unit.routines {
                 let names =
                     routine.kernels.iter().map(|&kernel| object.kernels[unit.kernels[kernel].index].name);
@@ -64,8 +77,10 @@ pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
                         let start = place_in_file(code[index].address)?;
                         found.push(Nop {
                             kernels: kernels.clone(),
-                            between: [before, delayed.unwrap_or(index)]
-                                .map(|other| code[other].op.instruction.to_string()),
+                            between: [
+                                code[before].op.name(),
+                                delayed.map_or("a label", |delayed| code[delayed].op.name()),
+                            ],
                             bytes: start..start + (code[last].end() - code[index].address) as usize,
                             rule: broken_rule(&mut unit.graph, index..last + 1),
                         });

@@ -10,7 +10,7 @@ use rj_isa::Instruction;
 use super::profile::Class;
 use super::rdna;
 use super::remedy::Remedy;
-use super::rule::{Clock, Pair, Rule, RuleSet, numbered};
+use super::rule::{Clock, Family, Pair, Rule, RuleSet, numbered};
 use crate::effects::Flow;
 use crate::{Effects, Op};
 
@@ -172,7 +172,10 @@ impl<E: HasEffects> History<E> {
                 && !is_replaced
         });
         if !self.rules.crosses_calls && matches!(effects.flow, Flow::Call(_) | Flow::Indirect) {
-            return self.open.retain(|open| numbered(open.rule).needs_mark);
+            // LLVM follows only RDNA4's rewritten SGPRs from one function to another.
+            let is_rdna4 = Family::of(effects.instruction.target()) == Family::RDNA4;
+            self.marked = if is_rdna4 { self.marked } else { 0 };
+            return self.open.retain(|open| is_rdna4 && numbered(open.rule).needs_mark);
         }
         self.marked = rdna::mark(self.marked, effects);
         let writes_marked =
@@ -190,6 +193,7 @@ impl<E: HasEffects> History<E> {
                 });
             }
         }
+        self.marked = rdna::unmark(self.marked, effects);
     }
 
     /// Adds the paths that `other` stands for, and returns whether that changed anything.

@@ -100,3 +100,16 @@ pub fn mark(marked: u128, effects: &Effects) -> u128 {
         _ => 0,
     }
 }
+
+/// On gfx11 only the first write after a lane mask was read is at risk.
+pub fn unmark(marked: u128, effects: &Effects) -> u128 {
+    if marked == 0 || effects.instruction.target().generation() != Generation::Gfx11 {
+        return marked;
+    }
+    effects
+        .profile
+        .spans
+        .iter()
+        .filter(|span| is_write(span))
+        .fold(marked, |marked, span| marked & !span.sgprs())
+}

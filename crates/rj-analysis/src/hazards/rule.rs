@@ -219,7 +219,7 @@ impl RuleSet {
         Self { numbers: self.numbers & numbers(|rule| rule.name != name), ..self }
     }
 
-    /// As LLVM has it: a call or a return ends every hazard but those of rewritten SGPRs.
+    /// As LLVM has it: a call or a return ends every hazard but those of RDNA4's rewritten SGPRs.
     pub fn within_functions(self) -> Self {
         Self { crosses_calls: false, ..self }
     }

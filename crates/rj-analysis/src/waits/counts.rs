@@ -48,7 +48,7 @@ pub struct Count {
 impl Count {
     /// The queue whose overflow proves it finished. LLVM relies on that for gfx9's flat accesses too.
     #[inline]
-    pub(super) fn overflow_queue(self) -> Option<Queue> {
+    pub fn overflow_queue(self) -> Option<Queue> {
         self.queue.or((self.counter == Counter::Load).then_some(Queue::Loads))
     }
 }
@@ -86,7 +86,8 @@ impl Counts {
 
     /// Whether this operation may overwrite the result of an earlier one without waiting for it.
     pub fn writes_after(&self, earlier: &Self) -> bool {
-        self.result_order.is_some() && self.result_order == earlier.result_order
+        // A flat access may come back early, through LDS.
+        self.counts[1].is_none() && self.result_order.is_some() && self.result_order == earlier.result_order
     }
 
     /// Those of a flat access whose lanes all turn out to reach LDS, or all something else.
@@ -153,12 +154,13 @@ impl Counts {
             Generation::Gfx12 => unit,
             _ => Loads,
         };
+        let result_order = (generation < Generation::Gfx12).then_some(unit);
         if instruction.format() != Format::Flat {
-            return Self::only(queue.into(), (generation < Generation::Gfx12).then_some(unit));
+            return Self::only(queue.into(), result_order);
         }
         // On gfx9 a flat access lowers at once the counter of the path that it does not take.
         let count =
             |queue: Queue| Count { queue: (generation > Generation::Gfx9).then_some(queue), ..queue.into() };
-        Self { counts: [Some(count(queue)), Some(count(Lds))], result_order: None, idle: None }
+        Self { counts: [Some(count(queue)), Some(count(Lds))], result_order, idle: None }
     }
 }

@@ -56,7 +56,13 @@ fn every_rule_asks_for_the_listed_cure() {
 fn only_a_wave64_keeps_a_stale_lane_mask() {
     let code = assemble(
         Target::Gfx1100,
-        ["v_cndmask_b32 v0, v1, v2, vcc_lo", "s_mov_b32 vcc_lo, 0", "s_mov_b32 s0, vcc_lo"],
+        [
+            "v_cndmask_b32 v0, v1, v2, vcc_lo",
+            "s_mov_b32 vcc_lo, 0",
+            "s_mov_b32 s0, vcc_lo",
+            "s_mov_b32 vcc_lo, 1",
+            "s_mov_b32 s0, vcc_lo",
+        ],
     );
     let cures = |wave| {
         let decode = |each: &Instruction| rj_isa::decode(each.target(), wave, &each.to_bytes()).unwrap();

@@ -200,7 +200,7 @@ impl Access {
         Self {
             sources: sources.filter(|&register| !is_exec(register)).collect(),
             landings: effects.writes.iter().filter(lands_late).map(landing).collect(),
-            queues: effects.counts.iter().filter_map(|count| count.queue).collect(),
+            queues: effects.counts.iter().filter_map(|count| count.overflow_queue()).collect(),
             address: *address,
             effects: effects.clone(),
             results: effects.writes.iter().map(|write| write.register).collect(),

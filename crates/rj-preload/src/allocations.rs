@@ -261,15 +261,15 @@ impl Note {
         static ENQUEUE: RuntimeFunction = RuntimeFunction::new("libamdhip64", c"hipLaunchHostFunc");
         match stream {
             None => deliver(Box::new(self)),
-            // SAFETY: it has this type, and calls `deliver` once with the note.
             Some(stream) => {
-                _ = unsafe {
+                // SAFETY: it has this type, and calls `deliver` once with the note.
+                let _ = unsafe {
                     std::mem::transmute::<Pointer, Enqueue>(ENQUEUE.address())(
                         stream,
                         deliver,
                         Box::new(self),
                     )
-                }
+                };
             }
         }
     }

@@ -1,8 +1,9 @@
 // Five collectives of RCCL, each checked against the host, in one start of the library.
 //
 //   rccl RANKS [ELEMENTS]    every rank in this process, on a GPU each
-//   rccl env [ELEMENTS]      one rank, as mirage, torchrun or mpirun describe it; MASTER_ADDR and MASTER_PORT name rank 0
-//   rccl time                as `env`: one all-reduce of 1,024 elements, and how long each step took
+//   rccl env [ELEMENTS]      one rank, or RANKS_PER_PROCESS, as mirage, torchrun or mpirun describe the process;
+//                            MASTER_ADDR and MASTER_PORT name rank 0
+//   rccl time                as `env`, with only the all-reduce
 #include <rccl/rccl.h>
 
 #include <functional>
@@ -122,13 +123,14 @@ int main(int argc, char** argv) {
   if ((world = std::atoi(argv[1]))) {
     for (int rank = 0; rank < world; ++rank) ranks.push_back({rank, rank});
   } else {
-    world = std::atoi(variable("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE"));
-    ranks.push_back({std::atoi(variable("RANK", "OMPI_COMM_WORLD_RANK")),
-                     std::atoi(variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK"))});
+    int each = std::getenv("RANKS_PER_PROCESS") ? std::atoi(variable("RANKS_PER_PROCESS")) : 1;
+    world = each * std::atoi(variable("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE"));
+    for (int i = 0; i < each; ++i)
+      ranks.push_back({each * std::atoi(variable("RANK", "OMPI_COMM_WORLD_RANK")) + i,
+                       each * std::atoi(variable("LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK")) + i});
   }
-  bool ok;
-  double join_s = seconds(join), reduce_s = seconds([&] { ok = all_reduce(); });
-  std::printf("join_s=%.3f reduce_s=%.3f\n", join_s, reduce_s);
+  join();
+  bool ok = all_reduce();
   if (std::strcmp(argv[1], "time")) ok &= the_others();
   for (Rank& rank : ranks) must(ncclCommDestroy(rank.communicator), "leave");
   ranks.clear();

@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod mutation;
+mod rccl;
 mod round_trip;
 mod strict;
 mod tools;
@@ -39,6 +40,8 @@ enum Task {
     Conformance(conformance::Options),
     /// Remove each barrier and wait of real kernels in turn, and count what a checker finds
     Mutation(mutation::Options),
+    /// Run RCCL's collectives across GPUs, processes and hosts
+    Rccl(rccl::Options),
     /// Check that co2asm gives back code objects byte for byte
     RoundTrip {
         /// Where the code objects are [default: AITER's, installed with pip]
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
         Task::Mutation(options) => mutation::run(options),
         Task::Codegen { check } => generate("rj-tablegen", check),
         Task::Coverage { check } => generate("rj-judge", check),
+        Task::Rccl(options) => rccl::run(options),
         Task::RoundTrip { folder } => round_trip::run(folder),
         Task::Strict(options) => strict::run(options),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),

@@ -1,5 +1,6 @@
 //! `cargo xtask bench`: chooses what to measure.
 
+mod daemon;
 mod disasm;
 mod figures;
 mod gemm;
@@ -19,9 +20,9 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins, peers) or kernels of corpus/bench [default: all but peers]
+    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins, daemon, gpus, all-reduce, peers) or kernels of corpus/bench [default: all but peers]
     ///
-    /// Kernels alone give their rows of the corpus table. With `threads`, `seed`, `plugins` or `peers`, they are the ones it runs.
+    /// Kernels alone give their rows of the corpus table. With `threads`, `seed`, `plugins`, `daemon` or `peers`, they are the ones it runs.
     #[arg(value_name = "NAME")]
     names: Vec<String>,
     #[arg(long = "target", value_name = "TARGET", value_delimiter = ',', default_value = "gfx950,gfx1201")]
@@ -55,7 +56,7 @@ pub fn run(options: Options) -> Result<()> {
     if options.names.is_empty() {
         wanted.extend(FIGURES.into_iter().filter(|figure| *figure != "peers"));
     } else if !kernels.is_empty()
-        && !["threads", "seed", "plugins", "peers"].iter().any(|name| wanted.contains(name))
+        && !["threads", "seed", "plugins", "daemon", "peers"].iter().any(|name| wanted.contains(name))
     {
         wanted.push("corpus");
     }

@@ -97,7 +97,11 @@ impl Daemon {
             let daemon = || {
                 lease.iter().for_each(close_in_child);
                 // Ctrl-C is for the program, which may still want its GPU then.
-                let _ = os::setsid();
+                if leased {
+                    process::leave_job()
+                } else {
+                    _ = os::setsid()
+                }
                 let _ = std::env::set_current_dir("/");
                 close_streams(holders.is_none());
                 let result =

@@ -26,6 +26,15 @@ pub(super) fn close_in_child(file: impl AsFd) {
     unsafe { libc::close(std::os::fd::AsRawFd::as_raw_fd(&file.as_fd())) };
 }
 
+/// Leaves the process group and the terminal. It stays in the session, by which Linux shares out processor time.
+pub(super) fn leave_job() {
+    let _ = rustix::process::setpgid(None, None);
+    if let Ok(terminal) = File::open("/dev/tty") {
+        // SAFETY: the request has no argument.
+        unsafe { libc::ioctl(std::os::fd::AsRawFd::as_raw_fd(&terminal), libc::TIOCNOTTY) };
+    }
+}
+
 pub struct Stop {
     pub signal: Signal,
     pub from_terminal: bool,

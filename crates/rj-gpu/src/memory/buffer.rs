@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::null_mut;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rustix::mm::{self, Advice, MapFlags, MremapFlags, ProtFlags};
 
@@ -28,6 +28,8 @@ pub struct Buffer {
     /// Changes only while the gate is closed.
     host: AtomicU64,
     home: Mutex<Home>,
+    /// For a file, a bit for each huge page that has been asked for.
+    gathered: OnceLock<Box<[AtomicU64]>>,
     gate: Arc<Gate>,
 }
 
@@ -61,15 +63,17 @@ fn private_pages(len: u64) -> io::Result<u64> {
 }
 
 fn shared_pages(len: u64, file: Option<&OwnedFd>) -> io::Result<u64> {
-    let flags = MapFlags::SHARED | MapFlags::NORESERVE;
-    // SAFETY: the kernel picks the address.
+    let flags = MapFlags::SHARED | MapFlags::NORESERVE | MapFlags::FIXED;
+    let place = pointer(private_pages(len)?);
+    // SAFETY: the address is that of our new pages.
     let start = unsafe {
         match file {
-            Some(file) => mm::mmap(null_mut(), len as usize, READ_WRITE, flags, file, 0),
-            None => mm::mmap_anonymous(null_mut(), len as usize, READ_WRITE, flags),
+            Some(file) => mm::mmap(place, len as usize, READ_WRITE, flags, file, 0),
+            None => mm::mmap_anonymous(place, len as usize, READ_WRITE, flags),
         }
     };
-    let start = start?;
+    // SAFETY: the pages are still ours.
+    let start = start.inspect_err(|_| _ = unsafe { mm::munmap(place, len as usize) })?;
     // SAFETY: the mapping is new. A child must not reach its parent's queues.
     let _ = unsafe { mm::madvise(start, len as usize, Advice::LinuxDontFork) };
     Ok(start.expose_provenance() as u64)
@@ -100,6 +104,7 @@ impl Buffer {
         let file = park(file)?;
         let buffer = Self::alias(pool, &file)?;
         *lock(&buffer.home) = Home::Shared(Some(file));
+        buffer.gathered.get_or_init(|| (0..buffer.len / HUGE_PAGE / 64 + 1).map(|_| 0.into()).collect());
         Ok(buffer)
     }
 
@@ -115,7 +120,13 @@ impl Buffer {
     }
 
     fn at(pool: &Pool, len: u64, host: u64, home: Home) -> Arc<Self> {
-        let buffer = Arc::new(Self { len, host: host.into(), home: home.into(), gate: pool.gate().clone() });
+        let buffer = Arc::new(Self {
+            len,
+            host: host.into(),
+            home: home.into(),
+            gathered: OnceLock::new(),
+            gate: pool.gate().clone(),
+        });
         pool.startup().add_buffer(&buffer);
         buffer
     }
@@ -127,6 +138,22 @@ impl Buffer {
 
     pub(crate) fn host(&self) -> u64 {
         self.host.load(Ordering::Acquire)
+    }
+
+    /// The GPU is about to use the byte at `offset`. Most hosts give a file huge pages only when asked for each.
+    pub(crate) fn gather(&self, offset: u64) {
+        const MADV_COLLAPSE: i32 = 25;
+        let (page, bit) = (offset / HUGE_PAGE, 1 << (offset / HUGE_PAGE % 64));
+        let Some(bits) = self.gathered.get().filter(|_| page < self.len / HUGE_PAGE) else { return };
+        let bits = &bits[page as usize / 64];
+        if bits.load(Ordering::Relaxed) & bit == 0 && bits.fetch_or(bit, Ordering::Relaxed) & bit == 0 {
+            let start = pointer(self.host() + page * HUGE_PAGE);
+            // SAFETY: neither call changes the contents. Linux leaves a range alone that has no page at all.
+            unsafe {
+                let _ = mm::madvise(start, PAGE as usize, Advice::LinuxPopulateRead);
+                libc::madvise(start, HUGE_PAGE as usize, MADV_COLLAPSE);
+            }
+        }
     }
 
     /// Fills the start of a buffer that nothing has mapped yet.

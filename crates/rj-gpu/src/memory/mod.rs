@@ -244,7 +244,9 @@ impl Memory {
         let (mut range, mut mapping) = lock(&self.table).find(address)?;
         let mut owner: Arc<dyn Any + Send + Sync> =
             mapping.buffer.clone().map_or_else(|| self.gate.clone() as _, |buffer| buffer as _);
-        if mapping.volatile {
+        if let Some(buffer) = &mapping.buffer {
+            buffer.gather(mapping.offset + (address - mapping.start));
+        } else if mapping.volatile {
             crate::thread_state::catch_host_faults();
             let host = mapping.host_of(address);
             if let Some(remote) = self.remote() {

@@ -1,7 +1,7 @@
 //! Starts a program with the simulated GPU preloaded.
 
 pub(crate) mod daemon;
-mod hooks;
+pub(crate) mod hooks;
 pub(crate) mod invocation;
 pub(crate) mod library;
 pub(crate) mod program;

@@ -107,6 +107,7 @@ impl Container {
         let both_ends =
             |port: &String| if port.contains(':') { port.clone() } else { format!("{port}:{port}") };
         command.args(self.ports.iter().map(|port| format!("--publish={}", both_ends(port))));
+        command.args(plan.tools.iter().map(|(name, value)| format!("--env={name}={value}")));
         command.arg(format!("--entrypoint={COMMAND}")).args([&self.image, "run"]);
         command
             .arg(format!("--config-json={}", plan.config.to_json()))

@@ -45,6 +45,8 @@ pub struct Plan {
     /// Of each node.
     pub config: Config,
     pub nodes: u32,
+    /// The variables that turn on instrumentation.
+    pub tools: Vec<(String, String)>,
     pub container: Option<Container>,
 }
 
@@ -69,7 +71,9 @@ impl Machine {
             documents::with_keys(&config, self.option.iter().map(|(key, text)| (key.clone(), value(text))))?;
         self.settings.apply(&mut config)?;
         let container = self.container.over(profile.containerize)?;
-        Ok(Plan { profile: name, config, nodes: self.size.num_nodes.unwrap_or(nodes), container })
+        let variables = self.settings.tool_variables(&config);
+        let tools = variables.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect();
+        Ok(Plan { profile: name, config, tools, nodes: self.size.num_nodes.unwrap_or(nodes), container })
     }
 
     pub fn plan_for_session(&self) -> Result<Plan> {

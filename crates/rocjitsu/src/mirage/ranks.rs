@@ -86,6 +86,8 @@ impl Job {
         let (program, library, config) = (self.program()?, library::find()?, session.config()?);
         let (each, port) = (self.nproc_per_node, session::free_port()?);
         let world = nodes.len() as u32 * each;
+        let mut tools = rj_dbi::Variables::from_environment();
+        session.tools.iter().for_each(|(name, value)| tools.set(name, value));
         let mut ranks = Ranks(Vec::new());
         for rank in 0..world {
             let node = nodes.start + rank / each;
@@ -120,6 +122,7 @@ impl Job {
             let dir = session.node_dir(node);
             let socket = dir.as_ref().map(|dir| dir.join(rj_daemon::SOCKET));
             launcher::hand_over(&mut command, &library, &config, dir.as_deref(), socket.as_deref())?;
+            launcher::hooks::set_up(&mut command, &tools, &library)?;
             if world > 1 {
                 command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
             }

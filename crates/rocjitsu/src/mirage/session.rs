@@ -29,6 +29,7 @@ pub struct Session {
     profile: String,
     config: String,
     pub nodes: u32,
+    pub tools: Vec<(String, String)>,
     /// `None` if it has no daemons.
     #[serde(skip)]
     dir: Option<PathBuf>,
@@ -66,7 +67,14 @@ fn lock_runtime_dir() -> Result<File> {
 impl Session {
     pub fn without_daemons(plan: Plan) -> Self {
         let id = std::process::id().to_string();
-        Self { id, profile: plan.profile, config: plan.config.to_json(), nodes: plan.nodes, dir: None }
+        Self {
+            id,
+            profile: plan.profile,
+            config: plan.config.to_json(),
+            nodes: plan.nodes,
+            tools: plan.tools,
+            dir: None,
+        }
     }
 
     /// If `leased`, it ends with this process and all that it starts. Otherwise it must be stopped.

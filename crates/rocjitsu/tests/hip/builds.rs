@@ -50,13 +50,19 @@ pub enum Programs {
 pub struct Build {
     target: Target,
     variant: &'static Variant,
+    daemon: bool,
 }
 
 impl Build {
     pub fn all() -> impl Iterator<Item = Self> {
-        VARIANTS
-            .iter()
-            .flat_map(|variant| variant.targets.iter().map(move |&target| Self { target, variant }))
+        VARIANTS.iter().flat_map(|variant| {
+            variant.targets.iter().map(move |&target| Self { target, variant, daemon: false })
+        })
+    }
+
+    /// The one that runs again in daemon mode.
+    pub fn in_daemon() -> Self {
+        Self { target: PRINCIPAL[0], variant: &VARIANTS[0], daemon: true }
     }
 
     pub fn is_principal(self) -> bool {
@@ -79,6 +85,7 @@ impl Build {
         let flags = [self.variant.flags, &["-lhiprtc"]].concat();
         let executable = Rocm::find().unwrap().compile(&suite.source, &targets, &flags).unwrap();
         let mut command = rocjitsu();
+        command.args(self.daemon.then_some("--daemon"));
         command.args(["--target", self.target.name(), "--"]).arg(executable).arg(program);
         command
     }
@@ -86,6 +93,6 @@ impl Build {
 
 impl fmt::Display for Build {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}-{}", self.target, self.variant.label)
+        write!(f, "{}-{}", self.target, if self.daemon { "daemon" } else { self.variant.label })
     }
 }

@@ -21,7 +21,7 @@ use crate::support::{rocjitsu, succeed};
 
 fn main() -> std::process::ExitCode {
     let mut trials = Vec::new();
-    for build in Build::all() {
+    for build in Build::all().chain([Build::in_daemon()]) {
         let mut add = |suite: &str, programs: Programs, dir: PathBuf, check: fn(Command, &str)| {
             for program in hip_sources(&dir).unwrap().iter().map(|source| stem(source)) {
                 trials.push(trial(format!("{suite}::{build}::{program}"), move || {
@@ -73,6 +73,12 @@ fn main() -> std::process::ExitCode {
             }
         }
     }
+    trials.push(trial(format!("detector::{}::lds_tile_reuse", Build::in_daemon()), || {
+        races::check_variants(
+            Build::in_daemon().command(Programs::Corpus, "lds_tile_reuse"),
+            "lds_tile_reuse",
+        )
+    }));
     trials.push(trial("detector::streams".into(), races::check_streams));
     trials.extend(Build::all().flat_map(strict::trials));
     for target in builds::runtime_targets() {
@@ -81,9 +87,9 @@ fn main() -> std::process::ExitCode {
     for target in images::targets() {
         trials.push(trial(format!("images::{target}::textures"), move || images::check(target)));
     }
-    for target in driver::TARGETS {
-        for case in driver::cases(target) {
-            trials.push(trial(format!("driver::{target}::{case}"), move || driver::check(target, &case)));
+    for group in driver::GROUPS {
+        for case in driver::cases(group) {
+            trials.push(trial(format!("driver::{group}::{case}"), move || driver::check(group, &case)));
         }
     }
     libtest_mimic::run(&Arguments::from_args(), trials).exit_code()

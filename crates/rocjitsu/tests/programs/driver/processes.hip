@@ -228,7 +228,9 @@ CASE(truncated_under_a_kernel) {
 
 PART(one_kernel) { run_a_kernel(); }
 
-PART(print_free_gib) {
+PART(small_overrun) { add<<<1, 65>>>(device_memory<int>(64), 1), finish(); }
+
+PART(print_taken_gib) {
   size_t free, total;
   HIP(hipMemGetInfo(&free, &total));
   std::printf("taken_gib=%zu\n", (total - free) >> 30);

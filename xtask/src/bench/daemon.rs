@@ -1,0 +1,95 @@
+//! What the daemon and further GPUs cost.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+
+use super::runner::{Runner, measure};
+use super::table::Table;
+use crate::rccl;
+
+/// The modes take turns, and the best time of each counts.
+const ROUNDS: usize = 3;
+
+fn command(runner: &Runner, program: &Path, target: &str, options: &[&str]) -> Command {
+    let plain = runner.command(program, target, Some(1));
+    let mut command = Command::new(plain.get_program());
+    command.args(options).args(plain.get_args()).env_remove("CORPUS_CHECK_ONLY");
+    command
+}
+
+pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
+    let title = "Time in daemon mode over time in local mode, on one thread (goal: 1.10 or less)";
+    let table = Table::start(title, "Kernel", &runner.targets, &["kernel", "whole run"]);
+    let mut products = vec![[1.0; 2]; runner.targets.len()];
+    for kernel in kernels {
+        let program = runner.compile(&format!("bench/{kernel}"))?;
+        let mut products = products.iter_mut();
+        let cells = runner.cells(|target| {
+            let mut best = [[f64::INFINITY; 2]; 2];
+            for _ in 0..ROUNDS {
+                for (best, options) in best.iter_mut().zip([&[][..], &["--daemon"]]) {
+                    let start = Instant::now();
+                    let device = measure(&mut command(runner, &program, target, options))?.get("device_s")?;
+                    *best = [best[0].min(device), best[1].min(start.elapsed().as_secs_f64())];
+                }
+            }
+            let ratios = [0, 1].map(|time| best[1][time] / best[0][time]);
+            products.next().into_iter().flatten().zip(ratios).for_each(|(product, ratio)| *product *= ratio);
+            Ok(ratios.map(|ratio| format!("{ratio:.2}")))
+        })?;
+        table.row(kernel, &cells);
+    }
+    let means = products
+        .concat()
+        .into_iter()
+        .map(|product| format!("{:.2}", product.powf(1.0 / kernels.len() as f64)));
+    table.row("Geometric mean", &Vec::from_iter(means));
+    Ok(())
+}
+
+pub fn idle_gpus(runner: &Runner) -> Result<()> {
+    let program = runner.compile("figures/idle_gpus")?;
+    let title = "MiB that eight GPUs take beyond one, runtime included (goal: 100 or less when idle)";
+    let table = Table::start(title, "Mode", &runner.targets, &["idle", "after a kernel on each"]);
+    for (name, mode) in [("Local", &[][..]), ("Daemon", &["--daemon"])] {
+        let cells = runner.cells(|target| {
+            let with = |gpus| measure(&mut command(runner, &program, target, &[mode, &[gpus]].concat()));
+            let (one, eight) = (with("--gpus=1")?, with("--gpus=8")?);
+            let added = |key| anyhow::Ok(format!("{:.1}", eight.get(key)? - one.get(key)?));
+            Ok([added("open_mib")?, added("used_mib")?])
+        })?;
+        table.row(name, &cells);
+    }
+    Ok(())
+}
+
+pub fn all_reduce(runner: &Runner) -> Result<()> {
+    let program = rccl::program(true)?;
+    let title = "Two processes all-reduce 1,024 elements, in seconds from start to exit (goal: 2 or less beyond loading)";
+    let table = Table::start(title, "", &[rccl::TARGET.into()], &["beyond loading", "loading RCCL"]);
+    let mut mirage = Command::new(runner.rocjitsu.with_file_name("mirage"));
+    mirage
+        .args(["run", "--profile", rccl::TARGET, "--gpus-per-node=2", "--nproc-per-node=2", "--"])
+        .arg(program)
+        .arg("time");
+    mirage.env("NCCL_DEBUG", "INFO").env("NCCL_DEBUG_SUBSYS", "PROFILE");
+    let mut best = (f64::INFINITY, 0.0);
+    for _ in 0..ROUNDS {
+        let start = Instant::now();
+        let outcome = rj_testkit::run(&mut mirage, std::time::Duration::from_secs(600))?;
+        let whole = start.elapsed().as_secs_f64();
+        ensure!(outcome.status.success(), "a benchmark failed: {outcome}");
+        // RCCL times the runtime's loading of its kernels itself.
+        let times =
+            outcome.stdout.split("(kernels ").skip(1).filter_map(|rest| rest.split(',').next()?.parse().ok());
+        let loading = times.reduce(f64::max).with_context(|| format!("no timings in {outcome}"))?;
+        if whole - loading < best.0 {
+            best = (whole - loading, loading);
+        }
+    }
+    table.row("All-reduce", &[best.0, best.1].map(|seconds| format!("{seconds:.2}")));
+    Ok(())
+}

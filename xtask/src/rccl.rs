@@ -7,7 +7,7 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use rj_code::{MappedFile, TargetId};
+use rj_code::MappedFile;
 use rj_testkit::{Rocm, Running, root, target_dir};
 
 use crate::conformance::install;
@@ -59,21 +59,18 @@ fn trim(rocm: &Rocm) -> Result<PathBuf> {
         return Ok(path);
     }
     let original = MappedFile::open(&source)?;
-    let bundles = rj_code::bundles(&original)?;
-    ensure!(bundles.len() == 1, "RCCL has {} bundles, and not one", bundles.len());
-    let code =
-        bundles[0].best_for(&TargetId::parse(TARGET))?.context("RCCL has no code for the target")?.bytes;
     let find = |text: &[u8]| {
         original.windows(text.len()).position(|bytes| bytes == text).context("RCCL has changed its form")
     };
     let (name, bundle) = (find(b"librccl.so.1\0")? as u64, find(b"CCOB\x03\0")?);
     let room = u64::from_le_bytes(original[bundle + 8..bundle + 16].try_into()?);
-    ensure!(CODE_OFFSET + code.len() as u64 <= room, "one target's code is larger than RCCL's whole bundle");
     let id = format!("hipv4-amdgcn-amd-amdhsa--{TARGET}");
+    fs::create_dir_all(path.with_file_name(""))?;
+    let code = unbundle(&original[bundle..][..room as usize], &id, &path)?;
+    ensure!(CODE_OFFSET + code.len() as u64 <= room, "one target's code is larger than RCCL's whole bundle");
     let numbers = [1, CODE_OFFSET, code.len() as u64, id.len() as u64].map(u64::to_le_bytes);
     let table = [b"__CLANG_OFFLOAD_BUNDLE__", numbers.as_flattened(), id.as_bytes()].concat();
 
-    fs::create_dir_all(path.with_file_name(""))?;
     let draft = path.with_extension("partial");
     let (file, start) = (File::create(&draft)?, bundle as u64);
     let rest = &original[bundle + room as usize..];
@@ -88,6 +85,18 @@ fn trim(rocm: &Rocm) -> Result<PathBuf> {
     }
     fs::rename(draft, &path)?;
     Ok(path)
+}
+
+/// LLVM's tool does it, as xtask is not optimised.
+fn unbundle(bundle: &[u8], id: &str, beside: &Path) -> Result<Vec<u8>> {
+    let [input, output] = ["bundle", "co"].map(|kind| beside.with_extension(kind));
+    fs::write(&input, bundle)?;
+    let mut bundler = Command::new("clang-offload-bundler-22");
+    bundler.args(["--unbundle", "--type=o", "--targets", id]);
+    execute(bundler.arg("--input").arg(&input).arg("--output").arg(&output))?;
+    let code = fs::read(&output)?;
+    [input, output].iter().try_for_each(fs::remove_file)?;
+    Ok(code)
 }
 
 /// A daemon in the foreground would do as well; a session also starts the ranks.

@@ -208,8 +208,8 @@ impl Machine for Devices {
                 self.memory(card, &span.range)?.mirror(span.range, Some(span.permissions));
             },
             Command::Unmirror { card, range } => self.memory(card, &range)?.unmirror(range),
-            // SAFETY: as above.
             Command::SetPageable(on) => {
+                // SAFETY: as above.
                 self.gpus.iter().for_each(|gpu| unsafe { gpu.memory().set_pageable(on) })
             }
             Command::CreateQueue { id, layout, doorbells, origin } => {

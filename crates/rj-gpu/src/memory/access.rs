@@ -97,14 +97,14 @@ impl Memory {
             })
         };
         if let Some((remote, far)) = self.afar(to, len, Access::Store) {
-            // SAFETY: the piece holds `len` bytes, which only Linux reads.
             return across(from, Access::Load, far, &|host, len, far| {
+                // SAFETY: the piece holds `len` bytes, which only Linux reads.
                 remote.write(far, unsafe { from_raw_parts(host, len) })
             });
         }
         if let Some((remote, far)) = self.afar(from, len, Access::Load) {
-            // SAFETY: the piece holds `len` bytes, which only Linux writes.
             return across(to, Access::Store, far, &|host, len, far| {
+                // SAFETY: the piece holds `len` bytes, which only Linux writes.
                 remote.read(far, unsafe { from_raw_parts_mut(host, len) })
             });
         }

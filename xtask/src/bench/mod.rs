@@ -78,6 +78,9 @@ pub fn run(options: Options) -> Result<()> {
                 let kernels = if kernels.is_empty() { &corpus } else { &kernels };
                 peers::figure(&runner, kernels, options.tinygrad.as_deref())?
             }
+            "daemon" => daemon::corpus(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
+            "gpus" => daemon::idle_gpus(&runner)?,
+            "all-reduce" => daemon::all_reduce(&runner)?,
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

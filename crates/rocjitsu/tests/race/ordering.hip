@@ -38,6 +38,17 @@ CASE(flag_chain, "clean") { chain<RELEASE, ACQUIRE>(data, flags); }
 CASE(flag_chain_with_relaxed_store, "missing: a release fence") { chain<RELAXED, ACQUIRE>(data, flags); }
 CASE(flag_chain_with_relaxed_load, "missing: an acquire fence") { chain<RELEASE, RELAXED>(data, flags); }
 
+// As rocBLAS's trsv does it.
+CASE(plain_flag_between_fences, "clean") {
+  if (TID != 0) return;
+  while (flags[TID] < GROUP) fence(__ATOMIC_SEQ_CST, "agent");
+  fence(__ATOMIC_SEQ_CST, "agent");
+  data[TID] += 1;
+  fence(__ATOMIC_SEQ_CST, "agent");
+  flags[TID] += 1;
+  fence(__ATOMIC_SEQ_CST, "agent");
+}
+
 CASE(flag_for_each_lane, "clean") {
   if (GROUP == 0) {
     data[TID] = TID + 1;

@@ -71,8 +71,13 @@ impl Turn<'_> {
     #[inline(never)]
     pub(super) fn access_global(&mut self, event: Stored<MemoryEvent>) {
         let (mut stamp, index) = (self.stamp(&event, true), event.header.index as usize);
-        let is_unmarked = !self.run.caches.has(Caches::MARKED_STORES);
-        stamp.kind = stamp.kind.with(Kind::DEVICE, is_unmarked && stamp.kind.has(Kind::MAYBE_ATOMIC));
+        // Libraries also make flags of plain variables with fences around them.
+        let is_fenced_flag = || self.group.has_fenced && Footprint::of(event).only_address().is_some();
+        if stamp.kind.has(Kind::MAYBE_ATOMIC)
+            && (!self.run.caches.has(Caches::MARKED_STORES) || is_fenced_flag())
+        {
+            stamp.kind = stamp.kind.and(Kind::DEVICE);
+        }
         self.raise_flag(&stamp, index);
         if stamp.kind.has(Kind::RELEASES) && stamp.kind.has(Kind::ATOMIC.and(Kind::DEVICE)) {
             stamp.kind = self.release(&stamp, Footprint::of(event), index);

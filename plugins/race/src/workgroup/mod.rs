@@ -30,6 +30,8 @@ pub struct Workgroup {
     met: Meetings,
     /// Other workgroups may learn of its accesses.
     has_released: bool,
+    /// One of its waves has run a fence for the whole device.
+    has_fenced: bool,
 }
 
 thread_local! {
@@ -48,7 +50,7 @@ impl Workgroup {
         state.barriers.reset(count);
         state.lds.clear();
         (state.number, state.wave_count) = (workgroup.number as u32, count);
-        (state.has_stale_records, state.has_released) = (false, false);
+        (state.has_stale_records, state.has_released, state.has_fenced) = Default::default();
         state
     }
 

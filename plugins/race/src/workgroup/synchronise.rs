@@ -108,6 +108,7 @@ impl Turn<'_> {
         let (place, own) = (*self.group.waves[self.wave].place(), self.wave);
         for &index in place.block.fences.iter().filter(|index| due.contains(index)) {
             let traits = place.block.instructions[index].traits;
+            self.group.has_fenced = true;
             let known = self.learning();
             if traits.has(Traits::WRITES_BACK) {
                 known.waves.iter_mut().for_each(|it| it.0[Marks::WRITTEN_BACK] = it[Class::GlobalWrite]);
@@ -130,7 +131,12 @@ impl Turn<'_> {
             let waited = if number == self.wave { place.done(index).including(flag) } else { *marks }
                 [Class::GlobalWrite];
             let must_write_back = caches.has(Caches::WRITE_BACK) && !shares_cache;
-            let written_back = if must_write_back { marks.0[Marks::WRITTEN_BACK] } else { waited };
+            let is_next = |flag: &Stamp| {
+                flag.class == Class::GlobalWrite && flag.number == marks.0[Marks::WRITTEN_BACK]
+            };
+            let reaches_flag = number == self.wave && flag.is_some_and(is_next);
+            let written_back =
+                if must_write_back && !reaches_flag { marks.0[Marks::WRITTEN_BACK] } else { waited };
             (marks.0[Marks::WRITTEN_THROUGH], marks.0[Marks::WRITTEN_BACK]) =
                 (waited, written_back.min(waited));
         }

@@ -35,9 +35,21 @@ pub struct Options {
     tinygrad: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 11] = [
-    "corpus", "threads", "scaling", "latency", "startup", "idle", "disasm", "gemm", "seed", "plugins",
+const FIGURES: [&str; 14] = [
+    "corpus",
+    "threads",
+    "scaling",
+    "latency",
+    "startup",
+    "idle",
+    "disasm",
+    "gemm",
+    "seed",
+    "plugins",
     "peers",
+    "daemon",
+    "gpus",
+    "all-reduce",
 ];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
 

@@ -62,7 +62,8 @@ pub fn nops(file: &[u8], target: &str) -> Result<Vec<Nop>> {
                 let names =
                     routine.kernels.iter().map(|&kernel| object.kernels[unit.kernels[kernel].index].name);
                 let kernels: Vec<_> = names.map(rj_code::demangle).collect();
-                for block in unit.graph.blocks[routine.blocks.clone()].to_vec() {
+                for block in routine.blocks.clone() {
+                    let block = unit.graph.blocks[block].clone();
                     let is_nop = |graph: &Graph, index: usize| graph.instructions[index].op.name() == "s_nop";
                     for index in block.instructions.clone() {
                         if !is_nop(&unit.graph, index) {

@@ -75,7 +75,8 @@ def solve(columns: int) -> None:
 
 def reduction(name: str, dtype: str, expected: Callable[[Array], float]) -> None:
     [x], result = reference.random("float32", (5000,)), np.zeros((), dtype)
-    call(name, len(x), x, 1, *([x.copy(), 1] if name == "sdot" else []), result)
+    second: list[Array | int] = [x.copy(), 1] if name == "sdot" else []
+    call(name, len(x), x, 1, *second, result)
     expect_close(result.reshape(1), np.array([expected(x)]), 1e-2)
 
 

@@ -4,7 +4,9 @@
 //! the lanes that are active at that point.
 
 use rj_isa::{Location, Role, Special, WaveSize};
+use rj_lane::ir::{Register, Scalar};
 
+use crate::effects::Flow;
 use crate::flow::Graph;
 use crate::waits::Counter;
 use crate::{Op, RegisterSet};
@@ -20,6 +22,8 @@ pub struct Live {
 pub struct Liveness {
     /// What indexed operands may name.
     indexed: RegisterSet,
+    /// What the calling convention may pass to a function that is not in the graph.
+    arguments: RegisterSet,
     /// For each instruction, whether EXEC is certain to be all ones.
     has_all_lanes: Vec<bool>,
     at_ends: Vec<Live>,
@@ -30,6 +34,10 @@ impl Liveness {
     pub fn new(graph: &Graph, indexed: &RegisterSet) -> Self {
         let mut this = Self {
             indexed: *indexed,
+            arguments: (0..34)
+                .map(|index| Scalar::sgpr(index).into())
+                .chain((0..32).map(Register::Vector))
+                .collect(),
             has_all_lanes: all_lanes_active(graph),
             at_ends: vec![Live::default(); graph.blocks.len()],
         };
@@ -74,7 +82,8 @@ impl Liveness {
 
     #[inline]
     fn step_back(&self, graph: &Graph, index: usize, live: &mut Live) {
-        let uses = graph.instructions[index].op.uses();
+        let op = &graph.instructions[index].op;
+        let uses = op.uses();
         if uses.writes_exec {
             live.in_active_lanes = live.in_any_lane;
         }
@@ -82,6 +91,9 @@ impl Liveness {
         live.in_active_lanes.subtract(&uses.kills_active);
         for set in [&mut live.in_any_lane, &mut live.in_active_lanes] {
             set.add(&uses.reads);
+            if op.flow == Flow::Call(None) {
+                set.unite(&self.arguments);
+            }
             if uses.indexes_vectors || uses.indexes_scalars {
                 set.unite(&self.indexed);
             }

@@ -5,7 +5,7 @@ use rj_isa::{Instruction, Location, Role};
 use crate::sweep::Item;
 
 /// How many instructions may lie between the steps of one address computation.
-const WINDOW: usize = 32;
+pub(crate) const WINDOW: usize = 32;
 
 // Each operation has been renamed at least once.
 const GET_PC: &[&str] = &["s_getpc_b64", "s_get_pc_i64"];

@@ -12,7 +12,7 @@ use crate::effects::{Flow, MemoryKind, MemorySpace, RegisterUse};
 use crate::{Effects, RegisterSet};
 
 /// How many instructions after a load are looked at. Loops that wait are short.
-const HORIZON: usize = 96;
+pub const HORIZON: usize = 96;
 
 /// Whether the load or atomic at `pc` waits for a value or guesses one. That is so if
 /// - a loop with no store or barrier repeats it at one address, and its value decides whether;

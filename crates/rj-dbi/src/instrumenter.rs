@@ -142,8 +142,14 @@ impl Instrumenter {
         });
     }
 
+    /// Has the tools say what they have patched and what they have not.
+    pub fn summarise(&mut self) {
+        self.tools.iter_mut().for_each(|tool| tool.summarise());
+    }
+
     /// Has the tools sum up, and tells an enclosing `rocjitsu --error-exitcode` if they found anything.
     pub fn finish(&mut self) -> Verdict {
+        self.summarise();
         let readers = self.readers.iter_mut().filter(|reader| reader.1).map(|reader| &mut reader.0);
         let verdict =
             readers.chain(&mut self.tools).map(|tool| tool.finish()).fold(Verdict::default(), |all, one| {

@@ -38,7 +38,10 @@ pub trait Tool: Pass + Send {
     /// Comes when a patched code object is unloaded or the program ends, with all that the tool recorded there.
     fn collect(&mut self, sites: &[Site]);
 
-    /// Comes once, at the end.
+    /// Prints what was patched and what was not. It comes at the end, even if no kernel is to run.
+    fn summarise(&mut self) {}
+
+    /// Comes after that, once kernels have run.
     fn finish(&mut self) -> Verdict {
         Verdict::default()
     }

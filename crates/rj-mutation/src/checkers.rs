@@ -11,6 +11,7 @@ use tempfile::NamedTempFile;
 
 use crate::kernel::{Kernel, Mutant};
 use crate::replay::{Image, Outcome, Replay};
+use crate::supercollider::SuperCollider;
 
 pub trait Checker {
     /// A line for each report on a mutant. It is first asked about the unmodified kernel.
@@ -20,12 +21,14 @@ pub trait Checker {
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Name {
     Race,
+    Supercollider,
 }
 
 impl Name {
     pub fn start(self, kernel: &Kernel) -> Result<Box<dyn Checker + '_>> {
         Ok(match self {
             Self::Race => Box::new(Race::new(kernel)?),
+            Self::Supercollider => Box::new(SuperCollider::new(kernel)),
         })
     }
 }

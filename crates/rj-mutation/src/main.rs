@@ -7,6 +7,7 @@ mod checkers;
 mod kernel;
 mod oracle;
 mod replay;
+mod supercollider;
 
 use std::path::PathBuf;
 

@@ -41,17 +41,25 @@ impl<'a> Oracle<'a> {
         PIECE * self.is_stable.iter().filter(|is_stable| !**is_stable).count()
     }
 
+    /// Whether the unmodified kernel could have left these pages.
+    pub fn accepts(&self, pages: &[u8]) -> bool {
+        agrees(pages, self.kernel, &self.is_stable)
+    }
+
     /// A seed under which the mutant faults, hangs or leaves other results.
     pub fn failing_seed(&mut self, mutant: &Mutant) -> Result<Option<u64>> {
         for (seed, (replay, image)) in (1..).zip(&mut self.replays) {
-            let is_right = replay.run(image, mutant)?.is_ok_and(|pages| {
-                let pieces = pages.chunks(PIECE).zip(self.kernel.after.chunks(PIECE));
-                pieces.zip(&self.is_stable).all(|((a, b), is_stable)| a == b || !is_stable)
-            });
+            let is_right =
+                replay.run(image, mutant)?.is_ok_and(|pages| agrees(&pages, self.kernel, &self.is_stable));
             if !is_right {
                 return Ok(Some(seed));
             }
         }
         Ok(None)
     }
+}
+
+fn agrees(pages: &[u8], kernel: &Kernel, is_stable: &[bool]) -> bool {
+    let pieces = pages.chunks(PIECE).zip(kernel.after.chunks(PIECE));
+    pieces.zip(is_stable).all(|((a, b), is_stable)| a == b || !is_stable)
 }

@@ -12,6 +12,8 @@ use smallvec::SmallVec;
 /// Probes repeat few instructions apart from their offsets, so more than this would be little use.
 const CAPACITY: usize = 1 << 17;
 
+type Sequence = Rc<[Rc<Op>]>;
+
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     names: (*const u8, usize),
@@ -27,7 +29,7 @@ pub(crate) struct Assembler {
     /// The code may run with page faults replayed.
     pub may_replay: bool,
     built: FxHashMap<Key, Rc<Op>>,
-    waits: FxHashMap<(Wait, Target, WaveSize), Rc<[Rc<Op>]>>,
+    waits: FxHashMap<(Wait, Target, WaveSize), Sequence>,
 }
 
 impl Default for Assembler {
@@ -79,7 +81,7 @@ impl Assembler {
         if self.may_replay { rules } else { rules.without_xnack() }
     }
 
-    pub fn wait(&mut self, wait: Wait) -> Rc<[Rc<Op>]> {
+    pub fn wait(&mut self, wait: Wait) -> Sequence {
         let Self { cache, target, wave, waits, .. } = self;
         let encode = || {
             wait.instructions(*target, *wave)

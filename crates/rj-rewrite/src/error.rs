@@ -18,8 +18,7 @@ pub enum Refusal {
     NoScratch(&'static str),
     #[error("at {0:#x}, vector instructions may be indexed or skipped")]
     Addressing(u64),
-    #[error("it names v{0}, which its descriptor does not give it")]
-    BeyondAllocation(u16),
+
     #[error("the loader patches its instructions")]
     RelocatedCode,
     #[error("too many branches cross one place to be relayed")]

@@ -27,6 +27,7 @@ pub(crate) struct Frame {
     pub agprs: u16,
     /// The most vector registers with which its largest workgroup still fits in a compute unit.
     limit: u16,
+    is_pinned: bool,
 }
 
 impl Frame {
@@ -45,8 +46,14 @@ impl Frame {
             sgprs,
             vgprs,
             agprs,
+            is_pinned: false,
             limit: vector_limit(&descriptor, target, largest_workgroup).max(total),
         }
+    }
+
+    /// Keeps the accumulation registers where they are in the unified file.
+    pub fn pin_accum_offset(&mut self) {
+        self.is_pinned = true;
     }
 
     /// Gives back the padding that nothing in `used` names.
@@ -72,6 +79,9 @@ impl Frame {
             Register::Vector(index @ FIRST_AGPR..) if self.target.has(Feature::AccVgprs) => {
                 index - FIRST_AGPR < self.agprs
             }
+            Register::Vector(index) if self.target.has(Feature::UnifiedVgprs) => {
+                index < self.vgprs + self.agprs
+            }
             Register::Vector(index) => index < self.vgprs,
         }
     }
@@ -80,6 +90,7 @@ impl Frame {
     pub fn ceiling(&self, class: Class) -> u16 {
         let is_unified = self.target.has(Feature::UnifiedVgprs);
         let vectors = match class {
+            Class::Vgpr if self.is_pinned => self.vgprs,
             Class::Vgpr if is_unified => {
                 self.limit.saturating_sub(self.agprs) / ACCUM_GRANULE * ACCUM_GRANULE
             }

@@ -4,6 +4,7 @@ mod daemon;
 mod disasm;
 mod figures;
 mod gemm;
+mod instrument;
 mod peers;
 mod pipeline;
 mod plugins;
@@ -20,7 +21,7 @@ use crate::tools::build_release;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, seed, plugins, daemon, gpus, all-reduce, peers) or kernels of corpus/bench [default: all but peers]
+    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, instrument, seed, plugins, daemon, gpus, all-reduce, peers) or kernels of corpus/bench [default: all but peers]
     ///
     /// Kernels alone give their rows of the corpus table. With `threads`, `seed`, `plugins`, `daemon` or `peers`, they are the ones it runs.
     #[arg(value_name = "NAME")]
@@ -35,7 +36,7 @@ pub struct Options {
     tinygrad: Option<PathBuf>,
 }
 
-const FIGURES: [&str; 14] = [
+const FIGURES: [&str; 15] = [
     "corpus",
     "threads",
     "scaling",
@@ -46,6 +47,7 @@ const FIGURES: [&str; 14] = [
     "gemm",
     "seed",
     "plugins",
+    "instrument",
     "peers",
     "daemon",
     "gpus",
@@ -68,7 +70,9 @@ pub fn run(options: Options) -> Result<()> {
     if options.names.is_empty() {
         wanted.extend(FIGURES.into_iter().filter(|figure| *figure != "peers"));
     } else if !kernels.is_empty()
-        && !["threads", "seed", "plugins", "daemon", "peers"].iter().any(|name| wanted.contains(name))
+        && !["threads", "seed", "plugins", "daemon", "instrument", "peers"]
+            .iter()
+            .any(|name| wanted.contains(name))
     {
         wanted.push("corpus");
     }
@@ -93,6 +97,9 @@ pub fn run(options: Options) -> Result<()> {
             "daemon" => daemon::corpus(&runner, if kernels.is_empty() { &corpus } else { &kernels })?,
             "gpus" => daemon::idle_gpus(&runner)?,
             "all-reduce" => daemon::all_reduce(&runner)?,
+            "instrument" => {
+                instrument::figures(&runner, if kernels.is_empty() { &corpus } else { &kernels })?
+            }
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

@@ -141,8 +141,11 @@ impl<'a> Tracer<'a> {
         let wave = read.op.instruction.wave_size();
         let bytes = &bytes[..bytes.len().min(WINDOW)];
         let window = Stretch { name: "", kind: StretchKind::Function, address: read.address, bytes, wave };
-        let items: Vec<_> =
-            window.items(self.target, wave).take_while(|item| item.instruction.is_some()).collect();
+        let items: Vec<_> = window
+            .items(self.target, wave)
+            .take(pc_relative::WINDOW)
+            .take_while(|item| item.instruction.is_some())
+            .collect();
         if !pc_relative::reads_pc(&items[0]) {
             return None;
         }

@@ -178,6 +178,8 @@ fn is_open_transfer(placed: &Placed, is_kernel: bool) -> bool {
 
 /// An address among the code that is no function's is taken for code only if something could go there.
 fn callees(tracer: &Tracer, traced: &Traced, is_open: bool) -> Vec<u64> {
+    // Added code may hide the later steps of a computation, and leave an address that means nothing.
+    let is_open = is_open && tracer.object.section(rj_code::Origin::SECTION).is_none();
     let is_used = |read: u64| traced.sources.values().any(|&source| source == read);
     let taken = traced.aims.iter().filter_map(|(&read, aim)| match *aim {
         Aim::Foreign(address) if is_open || tracer.functions.contains_key(&address) || is_used(read) => {
@@ -312,7 +314,10 @@ fn connect(unit: &mut Unit, traces: &[&Traced]) -> Result<(), FlowError> {
             let at = |distance| last.address.wrapping_add_signed(distance);
             let known = traced.sources.get(&last.address).and_then(|read| aimed_at(graph, read));
             let is_open = known.is_none() && is_open_transfer(&last, place < kernels.len());
-            if is_open && (has_lost_address || functions.is_empty() || last.op.name() == "s_add_pc_i64") {
+            let is_call = last.op.flow == Flow::Call(None);
+            if is_open
+                && (has_lost_address || functions.is_empty() && !is_call || last.op.name() == "s_add_pc_i64")
+            {
                 return Err(unresolved(&last));
             }
             let target = match last.op.flow {
@@ -325,6 +330,8 @@ fn connect(unit: &mut Unit, traces: &[&Traced]) -> Result<(), FlowError> {
             let block = &mut graph.blocks[index];
             block.target = target;
             block.successors.extend(target.or(known).or(is_open.then_some(any_function)));
+            // The callee may be in another file.
+            block.successors.extend(next.filter(|_| is_open && is_call));
             match last.op.flow {
                 Flow::Next | Flow::Branch(_) => block.successors.extend(next),
                 Flow::Call(_) => returns.successors.extend(next),

@@ -2,9 +2,9 @@
 
 use std::iter::Sum;
 
-use rj_analysis::effects::{MemoryKind, MemorySpace, Scope};
+use rj_analysis::effects::{Flow, MemoryKind, MemorySpace, Scope};
 use rj_analysis::flow::{Placed, Unit};
-use rj_analysis::poll::{is_spill, polls};
+use rj_analysis::poll::{HORIZON, is_spill, polls};
 use rj_isa::Format;
 
 use crate::Access;
@@ -124,9 +124,14 @@ fn classify(placed: &Placed, routine: &[Placed], checks_global: bool, counts: &m
     let has = |kind| effects.memory.iter().any(|used| used.kind == kind);
     let reaches = |space| effects.memory.iter().any(|used| used.space == space && !used.scalar);
     let is_poll = || {
-        polls(placed.address, &mut |address| {
-            Some(routine[routine.binary_search_by_key(&address, |placed| placed.address).ok()?].op.effects())
-        })
+        turns_soon(placed, routine)
+            && polls(placed.address, &mut |address| {
+                Some(
+                    routine[routine.binary_search_by_key(&address, |placed| placed.address).ok()?]
+                        .op
+                        .effects(),
+                )
+            })
     };
     let access = Access::of(op).filter(|access| checks_global || access.memory.space != MemorySpace::Global);
     let (count, site) = match access {
@@ -170,6 +175,14 @@ fn is_atomic(access: Access) -> bool {
 /// Unoptimised code takes a loop's condition through scratch memory, where it cannot be followed.
 fn is_spilled(load: &Placed, routine: &[Placed]) -> bool {
     const NEARBY: usize = 32;
-    let onward = routine[routine.partition_point(|placed| placed.address <= load.address)..].iter();
-    onward.take(NEARBY).any(|placed| is_spill(placed.op.effects(), MemoryKind::Store))
+    after(load, routine).iter().take(NEARBY).any(|placed| is_spill(placed.op.effects(), MemoryKind::Store))
+}
+
+fn after<'a>(placed: &Placed, routine: &'a [Placed]) -> &'a [Placed] {
+    &routine[routine.partition_point(|other| other.address <= placed.address)..]
+}
+
+/// A quick test that spares most loads of unrolled loops the search for a poll.
+fn turns_soon(load: &Placed, routine: &[Placed]) -> bool {
+    after(load, routine).iter().take(HORIZON).any(|placed| placed.op.flow != Flow::Next)
 }

@@ -2,7 +2,7 @@
 
 use rj_code::{InitialSgpr, KernelDescriptor};
 use rj_isa::Location::{Integer, Literal, Sgpr, Ttmp, Vgpr};
-use rj_isa::{Feature, Location};
+use rj_isa::{Feature, Location, Opcode, Role};
 
 use crate::{Class, Editor, Request, Result};
 
@@ -11,8 +11,11 @@ const UNROLLED: u32 = 256;
 /// A linear congruential generator, whose top bits are good.
 const MULTIPLIER: Location = Literal(0x2c92_77b5);
 const INCREMENT: Location = Literal(0xac56_4b05);
-/// A wave sleeps for a number of this many bits, in units of 64 clocks.
+/// A wave sleeps for a random number of this many bits, in units of 64 clocks.
 const SLEEP_BITS: i8 = 4;
+/// When these bits are all clear it sleeps far longer, for races across a long computation.
+const LONG_SLEEP_BITS: Location = Literal(0xf << 24);
+const LONG_SLEEP: [u16; 3] = [127; 3];
 const ADD: &str = "s_add_co_u32|s_add_u32";
 
 pub(super) enum Delay {
@@ -84,9 +87,14 @@ impl Delay {
                 let state = state.unwrap_or(units);
                 editor.alu("s_mul_i32", [state, state, MULTIPLIER]);
                 editor.alu(ADD, [state, state, INCREMENT]);
+                let (short, spare) = (editor.label(), editor.reserve(Request::new(Class::Sgpr))?.location());
+                editor.alu("s_and_b32", [spare, state, LONG_SLEEP_BITS]);
+                editor.branch("s_cbranch_scc1", short);
+                LONG_SLEEP.into_iter().for_each(|units| editor.control("s_sleep", units));
+                editor.place(short);
                 editor.alu("s_lshr_b32", [units, state, Integer(32 - SLEEP_BITS)]);
-                if rj_isa::Opcode::named(editor.target(), "s_sleep_var").next().is_some() {
-                    editor.emit("s_sleep_var", &[(rj_isa::Role::Src0, units)], &[]);
+                if Opcode::named(editor.target(), "s_sleep_var").next().is_some() {
+                    editor.emit("s_sleep_var", &[(Role::Src0, units)], &[]);
                 } else {
                     let awake = editor.label();
                     editor.alu("s_sub_co_u32|s_sub_u32", [units, units, Integer(1)]);

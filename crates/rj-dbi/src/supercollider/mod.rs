@@ -208,8 +208,8 @@ impl Tool for SuperCollider {
         }
     }
 
-    fn finish(&mut self) -> Verdict {
-        let Totals { counts, patched, unsupported, filtered, whole_files, reports } = self.totals;
+    fn summarise(&mut self) {
+        let Totals { counts, patched, unsupported, filtered, whole_files, .. } = self.totals;
         let checked = format!("checked kernels={patched} sites={}", counts.sites());
         let unchecked = format!(
             "unchecked code_objects={whole_files} unsupported_kernels={unsupported} filtered_kernels={filtered} unpatched_sites={} {} other_accesses={}",
@@ -217,7 +217,12 @@ impl Tool for SuperCollider {
             counts.skipped_by_kind(),
             counts.other_accesses
         );
-        print(NAME, format_args!("{checked}\n{unchecked}\nreports={reports}"));
+        print(NAME, format_args!("{checked}\n{unchecked}"));
+    }
+
+    fn finish(&mut self) -> Verdict {
+        let reports = self.totals.reports;
+        print(NAME, format_args!("reports={reports}"));
         Verdict { has_findings: reports > 0, exit_code: self.exit_code.filter(|_| reports > 0) }
     }
 }

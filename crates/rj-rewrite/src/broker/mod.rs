@@ -46,7 +46,7 @@ pub(crate) struct Broker {
     used: RegisterSet,
     /// In the order in which they were made.
     holds: Vec<Hold>,
-    /// The numbered registers of those, and the dedicated ones.
+    /// The numbered registers of those, the dedicated ones, and those that must never be lent.
     held: RegisterSet,
     next_id: u32,
     carriers: Vec<Carrier>,
@@ -59,7 +59,7 @@ pub(crate) struct Broker {
 pub(crate) type Parked = Vec<(Reserved, Home)>;
 
 impl Broker {
-    pub fn new(unit: &Unit, mut frames: Vec<Frame>, policy: Policy, target: Target) -> Result<Self> {
+    pub fn new(unit: &Unit, mut frames: Vec<Frame>, policy: Policy, target: Target) -> Self {
         let (mut used, mut indexes_vectors, mut indexes_scalars) = (RegisterSet::default(), false, false);
         for uses in unit.graph.instructions.iter().map(|placed| placed.op.uses()) {
             used.add(&uses.reads);
@@ -67,19 +67,26 @@ impl Broker {
             indexes_vectors |= uses.indexes_vectors;
             indexes_scalars |= uses.indexes_scalars;
         }
-        // Raising `accum_offset` would part a VGPR that lies above it from the accumulation register that it is.
-        let named = used.vectors_below(FIRST_AGPR);
-        if target.has(Feature::UnifiedVgprs) && frames.iter().all(|frame| frame.vgprs < named) {
-            return Err(Refusal::BeyondAllocation(named - 1));
-        }
         let indexed = Frame::every_register().filter(|register| {
             if matches!(register, Register::Vector(_)) { indexes_vectors } else { indexes_scalars }
         });
         let indexed: RegisterSet =
             indexed.filter(|&register| frames.iter().any(|frame| frame.has(register))).collect();
         used.unite(&indexed);
+        // Hand-written code names accumulation registers as VGPRs too. Liveness would take them for two.
+        let mut held = RegisterSet::default();
+        let named = used.vectors_below(FIRST_AGPR);
+        if target.has(Feature::UnifiedVgprs) && frames.iter().all(|frame| frame.vgprs < named) {
+            frames.iter_mut().for_each(Frame::pin_accum_offset);
+            let lowest = frames.iter().map(|frame| frame.vgprs).min().unwrap_or(0);
+            held = (lowest..named)
+                .chain(FIRST_AGPR..FIRST_AGPR + named - lowest)
+                .map(Register::Vector)
+                .collect();
+            used.unite(&held);
+        }
         frames.iter_mut().for_each(|frame| frame.trim(&used));
-        Ok(Self {
+        Self {
             frames,
             busy: Busy::default(),
             policy,
@@ -89,12 +96,12 @@ impl Broker {
             has_points: false,
             used,
             holds: Vec::new(),
-            held: RegisterSet::default(),
+            held,
             next_id: 0,
             carriers: Vec::new(),
             spill_area: None,
             slots: Vec::new(),
-        })
+        }
     }
 
     pub fn start_block(&mut self, block: usize) {

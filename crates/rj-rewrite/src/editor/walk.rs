@@ -33,7 +33,7 @@ pub(crate) fn edit(
     data_size: &mut u32,
 ) -> Result<Edited> {
     let mut editor = Editor {
-        broker: Broker::new(unit, frames, policy, assembler.target)?,
+        broker: Broker::new(unit, frames, policy, assembler.target),
         unit,
         assembler,
         at: Position::default(),

@@ -28,10 +28,10 @@ pub(super) fn add(stream: &mut Stream, assembler: &mut Assembler) -> Result<()> 
     let labels = stream.label_offsets(&offsets);
     let mut islands = choose_places(stream, &offsets);
     let mut relays = FxHashMap::default();
-    for position in 0..stream.items.len() {
+    for (position, &from) in offsets.iter().enumerate().take(stream.items.len()) {
         let Item::Code(code) = &stream.items[position] else { continue };
         let Link::Branch(target) = code.link else { continue };
-        let (mut at, to) = (offsets[position], labels[target.0 as usize]);
+        let (mut at, to) = (from, labels[target.0 as usize]);
         let mut route = Vec::new();
         while at.abs_diff(to) > REACH {
             let island = match at < to {

@@ -1,10 +1,10 @@
 //! `rocjitsu instrument`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
-use rj_code::TargetId;
+use rj_code::{CodeObject, TargetId};
 use rj_dbi::{Instrumenter, Rewriter, Variables, names};
 use rj_listing::Selection;
 
@@ -29,7 +29,8 @@ enum Tool {
 #[command(after_help = HELP)]
 pub(crate) struct Options {
     /// A code object; or an offload bundle, an executable or a shared library that holds some
-    file: PathBuf,
+    #[arg(value_name = "FILE", required = true)]
+    files: Vec<PathBuf>,
     /// Where to write the patched code object [default: patch and check every one, and write nothing]
     #[arg(short, long, value_name = "OUT.co")]
     output: Option<PathBuf>,
@@ -40,7 +41,7 @@ pub(crate) struct Options {
     #[arg(long, value_parser = target_id)]
     target: Option<TargetId>,
     /// Choose among several code objects for the target, counting from 0
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", requires = "output")]
     index: Option<usize>,
     /// Only the kernels whose names hold one of these
     #[arg(long, value_name = "TEXT,...")]
@@ -48,31 +49,54 @@ pub(crate) struct Options {
 }
 
 pub(crate) fn run(options: Options) -> Result<()> {
-    let name = || options.file.display().to_string();
     let mut instrumenter = Instrumenter::from_variables(&options.variables()?)?;
-    let (file, mut rewriter) = (open(&options.file)?, Rewriter::default());
     let selection = Selection { target: options.target.clone(), function: None };
-    if options.output.is_none() && options.index.is_none() {
-        let targets = selection.targets(&file).with_context(name)?;
-        for bundle in rj_code::bundles(&file).with_context(name)? {
-            for entry in bundle.extract(|id| targets.contains(id)).with_context(name)? {
-                instrumenter.patch(&mut rewriter, &entry.bytes).with_context(name)?;
+    match (&options.output, &options.files[..]) {
+        (Some(output), [input]) => write_one(&mut instrumenter, input, &selection, options.index, output)?,
+        (Some(_), _) => bail!("-o takes the code object of one file, and {} were given", options.files.len()),
+        (None, inputs) => {
+            let mut rewriter = Rewriter::default();
+            for input in inputs {
+                let file = open(input)?;
+                check_all(&mut instrumenter, &mut rewriter, &file, &selection)
+                    .with_context(|| input.display().to_string())?;
             }
         }
-        return Ok(());
     }
-    let entry = selection.one_code_object(&file, options.index).with_context(name)?;
-    rj_code::CodeObject::parse(&entry.bytes).and_then(|object| object.image_size()).with_context(name)?;
-    if let Some(output) = &options.output {
-        ensure!(
-            !is_same_file(output, &options.file),
-            "{} is the input; name another file with -o",
-            output.display()
-        );
-        Draft::check(output)?;
+    instrumenter.summarise();
+    Ok(())
+}
+
+fn check_all(
+    instrumenter: &mut Instrumenter,
+    rewriter: &mut Rewriter,
+    file: &[u8],
+    selection: &Selection,
+) -> Result<()> {
+    let targets = selection.targets(file)?;
+    for bundle in rj_code::bundles(file)? {
+        for entry in bundle.extract(|id| targets.contains(id))? {
+            CodeObject::parse(&entry.bytes)?;
+            instrumenter.patch(rewriter, &entry.bytes)?;
+        }
     }
-    let patched = instrumenter.patch(&mut rewriter, &entry.bytes).with_context(name)?;
-    let Some(output) = &options.output else { return Ok(()) };
+    Ok(())
+}
+
+fn write_one(
+    instrumenter: &mut Instrumenter,
+    input: &Path,
+    selection: &Selection,
+    index: Option<usize>,
+    output: &Path,
+) -> Result<()> {
+    let name = || input.display().to_string();
+    let file = open(input)?;
+    let entry = selection.one_code_object(&file, index).with_context(name)?;
+    CodeObject::parse(&entry.bytes).and_then(|object| object.image_size()).with_context(name)?;
+    ensure!(!is_same_file(output, input), "{} is the input; name another file with -o", output.display());
+    Draft::check(output)?;
+    let patched = instrumenter.patch(&mut Rewriter::default(), &entry.bytes).with_context(name)?;
     if patched.is_none() {
         eprintln!("rocjitsu: warning: nothing was patched, so {} is a copy", output.display());
     }

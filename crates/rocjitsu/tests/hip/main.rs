@@ -7,6 +7,7 @@ mod images;
 mod memcheck;
 mod races;
 mod strict;
+mod supercollider;
 #[path = "../support/mod.rs"]
 mod support;
 
@@ -81,6 +82,14 @@ fn main() -> std::process::ExitCode {
     }));
     trials.push(trial("detector::streams".into(), races::check_streams));
     trials.extend(Build::all().flat_map(strict::trials));
+    for build in Build::all().filter(|build| build.is_principal() && build.to_string().ends_with("O3")) {
+        for program in supercollider::PROGRAMS {
+            trials.push(trial(format!("supercollider::{build}::{program}"), move || {
+                supercollider::check(build, program)
+            }));
+        }
+        trials.push(trial(format!("supercollider::{build}::trap"), move || supercollider::check_trap(build)));
+    }
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
     }

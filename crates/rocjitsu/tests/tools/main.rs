@@ -1,8 +1,10 @@
-//! `inspect`, `disasm`, `launch`, `co2asm` and `rj_waitcheck`, run as a user runs them.
+//! `inspect`, `disasm`, `launch`, `instrument`, `co2asm` and `rj_waitcheck`, run as a user runs them.
 
+mod broker;
 mod co2asm;
 mod disasm;
 mod inspect;
+mod instrument;
 mod launch;
 mod waitcheck;
 

@@ -1,0 +1,84 @@
+//! SuperCollider as a checker: each mutant is patched, and run under a few seeds.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use rj_code::CodeObject;
+use rj_config::Config;
+use rj_dbi::{Instrumenter, Rewriter, Variables, bind_data, names};
+
+use crate::checkers::Checker;
+use crate::kernel::{Kernel, Mutant, NOP};
+use crate::oracle::Oracle;
+use crate::replay::Replay;
+
+/// As many as decide by default whether a mutant is wrong.
+const SEEDS: u64 = 4;
+
+pub struct SuperCollider<'a> {
+    kernel: &'a Kernel,
+    rewriter: Rewriter,
+    /// The processor time after which a mutant counts as hung.
+    limit: Option<Duration>,
+}
+
+impl<'a> SuperCollider<'a> {
+    pub fn new(kernel: &'a Kernel) -> Self {
+        Self { kernel, rewriter: Rewriter::default(), limit: None }
+    }
+
+    fn mutated(&self, mutant: &Mutant) -> Result<Vec<u8>> {
+        let (object, mut elf) = (CodeObject::parse(&self.kernel.elf)?, self.kernel.elf.to_vec());
+        for &address in &mutant.removed {
+            let bytes =
+                object.section_at(address).and_then(|index| object.sections[index].bytes_from(address));
+            let offset = bytes.context("a mutation lies outside the code")?.as_ptr().addr()
+                - self.kernel.elf.as_ptr().addr();
+            elf[offset..][..NOP.len()].copy_from_slice(&NOP);
+        }
+        Ok(elf)
+    }
+
+    /// Whether it reports anything. The unmodified kernel must also pass strict mode with its own results.
+    fn reports(&mut self, mutant: &Mutant, seed: u64) -> Result<bool> {
+        let mut variables = Variables::default();
+        variables.set(names::SUPERCOLLIDER, 1);
+        variables.set(names::SEED, seed);
+        variables.set(names::KERNEL, &self.kernel.capture.symbol);
+        let (mut tools, elf) = (Instrumenter::from_variables(&variables)?, self.mutated(mutant)?);
+        let Some(mut patched) = tools.patch(&mut self.rewriter, &elf)? else { return Ok(false) };
+        let is_reference = self.limit.is_none();
+        let mut replay = Replay::new(
+            self.kernel,
+            &Config { seed: Some(seed), strict: is_reference, ..self.kernel.config()? },
+        )?;
+        replay.limit = self.limit.unwrap_or(replay.limit);
+        let (address, mut data) =
+            (replay.session.allocate(patched.data_size as u64)?, vec![0; patched.data_size]);
+        bind_data(&mut patched.elf, address)?;
+        let image = replay.load(&patched.elf)?;
+        let outcome = replay.run(&image, &Mutant::default())?;
+        if is_reference {
+            let pages = outcome.map_err(|why| anyhow!("patched: {why}"))?;
+            ensure!(
+                Oracle::new(self.kernel, SEEDS)?.accepts(&pages),
+                "the patched kernel gives other results"
+            );
+            self.limit = Some(5 * replay.last_time + Duration::from_millis(200));
+        }
+        replay.session.memory().read_into(address, &mut data)?;
+        tools.collect(&patched.elf, &data);
+        Ok(tools.finish().has_findings)
+    }
+}
+
+impl Checker for SuperCollider<'_> {
+    fn check(&mut self, mutant: &Mutant) -> Result<Vec<String>> {
+        for seed in 1..=SEEDS {
+            if self.reports(mutant, seed)? {
+                return Ok(vec![format!("a race under seed {seed}")]);
+            }
+        }
+        Ok(Vec::new())
+    }
+}

@@ -1,0 +1,85 @@
+//! How fast code is patched, and how many more instructions it then runs.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::Result;
+use rj_testkit::{Suite, root, target_dir};
+
+use super::runner::{Runner, measure};
+use super::table::Table;
+use crate::tools::execute;
+
+pub fn figures(runner: &Runner, kernels: &[&str]) -> Result<()> {
+    patching(runner)?;
+    instructions(runner, kernels)
+}
+
+/// The whole command is timed, with its start-up and the validator. It gets the best of three.
+fn patching(runner: &Runner) -> Result<()> {
+    let targets: Vec<&str> = runner.targets.iter().map(String::as_str).collect();
+    let corpus = runner.rocm.compile(&Suite::corpus()?.source, &targets, &["-O3", "-lhiprtc"])?;
+    let title = "Patching for SuperCollider (goal: 50,000 sites a second)";
+    let table = Table::start(title, "Code", &runner.targets, &["sites", "sites/s"]);
+    for (name, file) in [("corpus", corpus), ("many tiles", runner.compile("figures/tiles")?)] {
+        let cells = runner.cells(|target| {
+            let (mut sites, mut seconds) = (0.0, f64::INFINITY);
+            for _ in 0..3 {
+                let mut command = Command::new(&runner.rocjitsu);
+                command.args(["instrument", "--target", target]).arg(&file).env("RJ_DBI_LOG", "0");
+                let start = Instant::now();
+                sites = measure(&mut command)?.get("sites")?;
+                seconds = seconds.min(start.elapsed().as_secs_f64());
+            }
+            Ok([format!("{sites}"), format!("{:.0}", sites / seconds)])
+        })?;
+        table.row(name, &cells);
+    }
+    Ok(())
+}
+
+/// The simulator counts them, through a plugin that knows nothing of probes.
+fn instructions(runner: &Runner, kernels: &[&str]) -> Result<()> {
+    let libraries = Command::new(&runner.rocjitsu).arg("--print-lib-dir").output()?.stdout;
+    let libraries = PathBuf::from(String::from_utf8(libraries)?.trim_end());
+    let (plugin, hooks) = (counting_plugin(&libraries)?, libraries.join("librocjitsu_dbi_hooks.so"));
+    let title = "Instructions executed under SuperCollider with no delay, as a multiple of the original's (goal: 2.5)";
+    let table = Table::start(title, "Kernel", &runner.targets, &["ratio"]);
+    let mut products = vec![1.0; runner.targets.len()];
+    for kernel in kernels {
+        let program = runner.compile(&format!("bench/{kernel}"))?;
+        let mut cells = Vec::new();
+        for (target, product) in runner.targets.iter().zip(&mut products) {
+            let count = |is_patched: &str| {
+                let mut command = Command::new(&runner.rocjitsu);
+                command.args(["--target", target, "--threads=1", "--plugin=count", "--", "env"]);
+                // Set for the program alone, the switch brings no seed, which would only cost time.
+                command.arg(format!("RJ_DBI_SUPERCOLLIDER={is_patched}")).arg(&program);
+                command
+                    .env("HSA_TOOLS_LIB", &hooks)
+                    .env("HSA_TOOLS_DISABLE_REGISTER", "1")
+                    .env("RJ_DBI_SC_DELAY", "0");
+                measure(command.env("CORPUS_CHECK_ONLY", "1").env("LD_LIBRARY_PATH", &plugin))?
+                    .get("instructions")
+            };
+            let ratio = count("1")? / count("0")?;
+            *product *= ratio;
+            cells.push(format!("{ratio:.2}"));
+        }
+        table.row(kernel, &cells);
+    }
+    let mean = |product: &f64| format!("{:.2}", product.powf(1.0 / kernels.len() as f64));
+    table.row("Geometric mean", &Vec::from_iter(products.iter().map(mean)));
+    Ok(())
+}
+
+/// Gives the folder that holds it.
+fn counting_plugin(headers: &Path) -> Result<PathBuf> {
+    let folder = target_dir().join("counting-plugin");
+    std::fs::create_dir_all(&folder)?;
+    let mut compiler = Command::new("c++");
+    compiler.args(["-std=c++17", "-O2", "-shared", "-fPIC", "-I"]).arg(headers);
+    compiler.arg(root().join("corpus/figures/count_plugin.cpp")).arg("-o");
+    execute(compiler.arg(folder.join("librocjitsu_plugin_count.so"))).map(|()| folder)
+}

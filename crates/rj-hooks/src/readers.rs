@@ -39,8 +39,8 @@ impl Source {
     /// The reader must still exist.
     pub unsafe fn bytes(&self) -> Result<&[u8], &std::io::Error> {
         match self {
-            // SAFETY: the program gave these to the runtime, for as long as the reader exists.
             Self::Memory { address, size } => {
+                // SAFETY: the program gave these to the runtime, for as long as the reader exists.
                 Ok(unsafe { std::slice::from_raw_parts(*address as *const u8, *size) })
             }
             Self::File(bytes) => bytes.as_deref(),

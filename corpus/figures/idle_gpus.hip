@@ -6,11 +6,12 @@
 
 __global__ void empty() {}
 
+// Mapped libraries are left out: their share depends on what else runs.
 static double proportional_mib(const std::string& pid) {
   std::ifstream rollup("/proc/" + pid + "/smaps_rollup");
   double kib = 0;
   for (std::string word; rollup >> word;)
-    if (word == "Pss:") rollup >> kib;
+    if (double more; (word == "Pss_Anon:" || word == "Pss_Shmem:") && rollup >> more) kib += more;
   return kib / 1024;
 }
 

@@ -158,6 +158,8 @@ impl Turn<'_> {
             let (known, done) = (self.known(), self.group.waves[self.wave].place().done(index));
             let has_writes = known.waves.iter().chain([&done]).any(|marks| marks[Class::GlobalWrite] != 0);
             if !has_writes && known.heard.is_empty() {
+                // It still releases the workgroup's reads, which its records must then go on naming.
+                self.group.has_released |= footprint.only_address().is_some();
                 return kind;
             }
         }

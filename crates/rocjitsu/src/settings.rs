@@ -32,7 +32,7 @@ pub struct Settings {
     plugin: Vec<String>,
     /// Patch kernels to look for races in LDS, and interleave their waves
     #[arg(long)]
-    pub supercollider: bool,
+    supercollider: bool,
     /// Exit with N if any checker reported something
     #[arg(long, value_name = "N")]
     pub error_exitcode: Option<u8>,

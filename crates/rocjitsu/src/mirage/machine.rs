@@ -69,11 +69,6 @@ impl Machine {
         let value = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
         config =
             documents::with_keys(&config, self.option.iter().map(|(key, text)| (key.clone(), value(text))))?;
-        anyhow::ensure!(
-            !self.settings.supercollider,
-            "mirage does not load instrumentation itself\n  \
-             help: use --seed, and --env for HSA_TOOLS_LIB and RJ_DBI_SUPERCOLLIDER=1"
-        );
         self.settings.apply(&mut config)?;
         let container = self.container.over(profile.containerize)?;
         let variables = self.settings.tool_variables(&config);

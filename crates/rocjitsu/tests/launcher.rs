@@ -90,7 +90,7 @@ fn the_library_is_found_in_an_installation_with_spaces_in_its_path() {
 fn options_reach_the_library() {
     let script = r#"echo "$ROCJITSU_THREADS"; echo "$ROCJITSU_CONFIG_JSON"; cat "$(cat "$ROCJITSU_INVOCATION_DIR/config_path")""#;
     let options = ["--profile", "mi300x", "--gpus", "2", "--threads", "3", "--", "sh", "-c", script];
-    let expected = Config { num_gpus: 2, ..Config::for_target(Target::Gfx942) }.to_json();
+    let expected = Config { num_gpus: 2, threads: Some(3), ..Config::for_target(Target::Gfx942) }.to_json();
     assert_eq!(succeed(rocjitsu().args(options)).stdout, format!("3\n{expected}\n{expected}"));
 }
 

@@ -17,7 +17,8 @@ fn refuse(config: &str, options: &str, cause: &str) {
 #[test]
 fn a_plugin_that_cannot_be_loaded_is_named() {
     refuse("", "--plugin absent", "librocjitsu_plugin_absent.so was not found");
-    refuse(r#""plugins": {"absent": {}}"#, "", "or use one of: logging, memcheck");
+    // The list holds whichever plugins have been built.
+    refuse(r#""plugins": {"absent": {}}"#, "", "logging, memcheck");
     refuse("", "--plugin ../x", "a plugin's name has only letters");
     for (flaw, cause) in [
         ("ABI=999", "it was built for ABI version 999, and this rocjitsu has version 1"),

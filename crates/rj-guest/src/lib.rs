@@ -12,4 +12,4 @@ mod settings;
 pub use loader::{Loader, Prepared, print_error};
 pub use manifest::{Manifest, translate};
 pub use needs::{Needs, Sizes};
-pub use settings::{Identity, Settings, names};
+pub use settings::{Identity, Settings, cache_home, names};

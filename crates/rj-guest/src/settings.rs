@@ -56,6 +56,12 @@ fn variable(name: &str) -> Option<OsString> {
     std::env::var_os(name).filter(|value| !value.is_empty())
 }
 
+/// rocjitsu's folder in the user's cache.
+pub fn cache_home() -> Option<PathBuf> {
+    let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    Some(absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")))?.join("rocjitsu"))
+}
+
 fn parsed<T: FromStr>(name: &str, expected: &str, is_fit: impl Fn(&T) -> bool) -> Result<Option<T>, String> {
     let parse = |text: OsString| {
         let value = text.to_str().and_then(|text| text.parse().ok()).filter(&is_fit);
@@ -93,10 +99,8 @@ impl Settings {
     pub fn from_environment() -> Result<Option<Self>, String> {
         let Some(host) = target(names::HOST)? else { return Ok(None) };
         let cache_mb = number(names::CACHE_MB, u32::MAX)?.unwrap_or(DEFAULT_CACHE_MB);
-        let absolute = |name| variable(name).map(PathBuf::from).filter(|path| path.is_absolute());
-        let usual = || absolute("XDG_CACHE_HOME").or_else(|| Some(absolute("HOME")?.join(".cache")));
         let cache_dir = variable(names::CACHE_DIR).map(PathBuf::from);
-        let cache_dir = cache_dir.or_else(|| Some(usual()?.join("rocjitsu/translations")));
+        let cache_dir = cache_dir.or_else(|| Some(cache_home()?.join("translations")));
         Ok(Some(Self {
             host,
             host_gpu_id: number(names::HOST_GPU_ID, u32::MAX)?.filter(|&id| id != 0),

@@ -28,7 +28,7 @@ pub use device::{Device, DeviceMemory};
 pub use error::Error;
 pub use exit::{finish_all, finish_remote_at_sudden_end};
 pub use host::{Host, prepare, red_zone};
-pub use library::{add_folder, own_folders};
+pub use library::{add_folder, own_folders, plugin_names};
 pub use rj_plugin_abi::AllocationKind;
 pub use timeline::Queue;
 

@@ -61,6 +61,14 @@ fn names_in(folder: &Path) -> Vec<String> {
         .collect()
 }
 
+/// Those beside rocjitsu's libraries, in order.
+pub fn plugin_names() -> Vec<String> {
+    let mut names: Vec<_> = folders().iter().flat_map(|folder| names_in(folder)).collect();
+    names.sort();
+    names.dedup();
+    names
+}
+
 fn explain(error: &libloading::Error) -> String {
     std::error::Error::source(error).map_or_else(|| error.to_string(), ToString::to_string)
 }
@@ -82,13 +90,10 @@ impl Library {
             );
             let library = Box::leak(Box::new(library.map_err(|error| match explain(&error) {
                 cause if cause.starts_with(&file) && cause.contains("No such file") => {
-                    let mut names: Vec<_> = folders.iter().flat_map(|folder| names_in(folder)).collect();
-                    names.sort();
-                    names.dedup();
                     format!(
                         "{file} was not found beside librocjitsu.so or on the loader's path\n  \
                          help: add its folder to LD_LIBRARY_PATH, or use one of: {}",
-                        names.join(", ")
+                        plugin_names().join(", ")
                     )
                 }
                 cause => format!("it cannot be loaded: {cause}"),

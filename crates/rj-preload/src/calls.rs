@@ -8,9 +8,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use libc::{MAP_FAILED, off_t, size_t};
 use rj_kfd::{Errno, Kfd, MapRequest};
 
-use crate::next::{next, set_errno};
+use crate::next::{next, set_errno, shielded};
 use crate::stats::Timer;
-use crate::{daemon, driver};
+use crate::{daemon, driver, limits, tree};
 
 /// Whether `dlsym` may be used. It allocates, and an allocator that is starting up maps memory.
 static LOADED: AtomicBool = AtomicBool::new(false);
@@ -51,6 +51,7 @@ export! {
 
 fn or_errno<T>(result: Result<T, Errno>, failure: T) -> T {
     result.unwrap_or_else(|errno| {
+        limits::explain(errno);
         set_errno(errno.raw_os_error());
         failure
     })
@@ -146,6 +147,10 @@ pub unsafe extern "C" fn on_mmap(
     );
     if mapped != MAP_FAILED {
         daemon::after_mmap(range_at(mapped, len), flags, fd);
+    } else if let Some(errno) = Errno::from_io_error(&std::io::Error::last_os_error())
+        && tree::existing().is_some()
+    {
+        shielded(|| limits::explain(errno));
     }
     mapped
 }

@@ -14,6 +14,7 @@ mod daemon;
 mod driver;
 mod exit;
 mod fork;
+mod limits;
 #[cfg(target_arch = "x86_64")]
 mod lookups;
 mod next;
@@ -21,6 +22,7 @@ mod once;
 mod paths;
 #[cfg(target_arch = "x86_64")]
 mod polling;
+mod sanitizer;
 mod stats;
 mod tree;
 mod waits;

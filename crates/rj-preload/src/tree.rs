@@ -69,6 +69,7 @@ fn is_simulated(path: &[u8]) -> bool {
 
 impl Tree {
     fn open() -> Result<Self, String> {
+        crate::limits::check_at_start();
         let config = Config::from_environment().map_err(|error| error.to_string())?;
         let files = topology::files(&config);
         // The processes of one launch share the tree, unless one of them has changed the config.

@@ -4,13 +4,15 @@ use anyhow::{Result, anyhow};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::{ArgAction, Parser, Subcommand};
 
-use crate::launcher;
 use crate::tools::{checkpoint, disasm, inspect, instrument, launch};
+use crate::{demo, doctor, launcher, manuals};
 
 const EXAMPLES: &str = "\
 Examples:
+  rocjitsu demo                               See a race report; it needs no ROCm
   rocjitsu -- ./my_hip_app                    Choose a GPU that the program has code for
   rocjitsu --target gfx1201 -- ./my_hip_app   Use a built-in device
+  rocjitsu --plugin race -- ./my_hip_app      Name the source lines that race
   rocjitsu --config my_gpu.json -- ctest      Every descendant finds the GPU too
   rocjitsu --daemon --gpus 8 -- torchrun ...  Processes share the GPUs
   rocjitsu --guest gfx950 --target gfx1201 -- ./my_hip_app
@@ -26,7 +28,7 @@ Examples:
     override_usage = "rocjitsu [OPTIONS] -- PROGRAM [ARGS]...\n       rocjitsu COMMAND ...",
     after_help = EXAMPLES
 )]
-struct Cli {
+pub(crate) struct Cli {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
@@ -38,6 +40,10 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a built-in kernel and show its race report, without ROCm
+    Demo,
+    /// Say what this host has, and what to do about what it lacks
+    Doctor,
     /// List the targets, kernels and resources in a file
     Inspect(inspect::Options),
     /// Disassemble the GPU code in a file
@@ -48,6 +54,10 @@ enum Command {
     Restore(checkpoint::RestoreOptions),
     /// Patch a code object so that it checks, profiles or traces itself
     Instrument(instrument::Options),
+    /// Print a shell's completions
+    Completions(manuals::CompletionOptions),
+    /// Write the man pages
+    Man(manuals::ManOptions),
 }
 
 /// Options of AMD's rocjitsu, or of planned features, by what they need.
@@ -67,6 +77,10 @@ pub fn run() -> Result<()> {
     };
     match cli.command {
         None => launcher::run(cli.launcher),
+        Some(Command::Demo) => demo::run(),
+        Some(Command::Doctor) => doctor::run(),
+        Some(Command::Completions(options)) => manuals::print_completions(options),
+        Some(Command::Man(options)) => manuals::write_man_pages(options),
         Some(Command::Inspect(options)) => inspect::run(options),
         Some(Command::Disasm(options)) => disasm::run(options),
         Some(Command::Instrument(options)) => instrument::run(options),

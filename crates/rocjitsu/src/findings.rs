@@ -2,12 +2,16 @@
 #![allow(unsafe_code)]
 
 use std::ffi::c_int;
+use std::fs::File;
 use std::io;
 use std::mem::zeroed;
+use std::os::unix::fs::FileExt;
 use std::ptr::null_mut;
 
 use anyhow::{Context, Result};
 use rj_config::handoff;
+use rustix::fs::FallocateFlags;
+use rustix::io::Errno;
 
 #[rustfmt::skip]
 const FORWARDED: [c_int; 7] = [
@@ -19,6 +23,8 @@ pub fn supervise(exit_code: u8) -> Result<()> {
     let file = tempfile::Builder::new().prefix("rocjitsu-findings-").tempfile();
     let file = file.context("--error-exitcode needs a temporary file")?;
     let path = std::path::absolute(file.path())?;
+    reserve_room(file.as_file())
+        .with_context(|| format!("--error-exitcode cannot write {}", path.display()))?;
     // SAFETY: there is no other thread to read the environment or to hold a lock, and the sets are plain data.
     unsafe {
         let (mut awaited, mut before) = (zeroed(), zeroed());
@@ -56,6 +62,16 @@ pub fn supervise(exit_code: u8) -> Result<()> {
             std::process::exit(128 + libc::WTERMSIG(status));
         }
         std::process::exit(libc::WEXITSTATUS(status))
+    }
+}
+
+/// A finding that could not be noted would let the run pass.
+fn reserve_room(file: &File) -> io::Result<()> {
+    file.write_all_at(b"\n", 0)?;
+    file.set_len(0)?;
+    match rustix::fs::fallocate(file, FallocateFlags::KEEP_SIZE, 0, 1) {
+        Err(Errno::OPNOTSUPP) => Ok(()),
+        result => Ok(result?),
     }
 }
 

@@ -142,6 +142,7 @@ impl Settings {
             bail!("`profiled` needs one thread\n  help: use --threads 1");
         }
         if plugins.is_active() {
+            crate::launcher::library::provide_plugins()?;
             rj_plugin_host::prepare(plugins, &overrides)?;
         }
         Ok(())

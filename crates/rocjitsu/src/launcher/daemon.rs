@@ -9,7 +9,7 @@ use rj_config::{Config, handoff};
 use rj_daemon::SOCKET;
 use rj_daemon::server::{Daemon, Detached};
 
-use super::invocation;
+use super::{invocation, library};
 
 pub fn no_folder(error: &io::Error) -> anyhow::Error {
     let dir = handoff::runtime_dir(&|name| std::env::var_os(name));
@@ -20,6 +20,7 @@ pub fn no_folder(error: &io::Error) -> anyhow::Error {
 /// Serves at the well-known socket until a signal comes.
 pub fn serve(config: &Config) -> Result<()> {
     let runtime = invocation::runtime_dir().map_err(|error| no_folder(&error))?;
+    library::provide_plugins()?;
     let daemon = Daemon::bind(&runtime, config)?;
     let (gpus, target, socket) = (config.num_gpus, config.device.target, daemon.socket().display());
     let news = format!(

@@ -12,9 +12,14 @@ use rustix::process::{Pid, test_kill_process};
 
 const CONFIG_FILE: &str = "config.json";
 
-/// Creates the folder that holds all launches of this user.
+/// The folder that holds all launches of this user.
+pub fn runtime_path() -> io::Result<PathBuf> {
+    std::path::absolute(handoff::runtime_dir(&|name| std::env::var_os(name)))
+}
+
+/// Creates that folder.
 pub fn runtime_dir() -> io::Result<PathBuf> {
-    let dir = std::path::absolute(handoff::runtime_dir(&|name| std::env::var_os(name)))?;
+    let dir = runtime_path()?;
     DirBuilder::new().recursive(true).mode(0o700).create(&dir)?;
     if handoff::is_private(&dir) { Ok(dir) } else { Err(io::ErrorKind::PermissionDenied.into()) }
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail};
 
-use super::invocation;
+use super::{embedded, invocation};
 
 const NAME: &str = "librocjitsu.so";
 const OVERRIDE: &str = "ROCJITSU_LIB";
@@ -26,13 +26,27 @@ pub fn find() -> Result<PathBuf> {
     let bin = command.parent().unwrap_or(&command);
     let found =
         [".", "../lib", "../lib64"].iter().find_map(|dir| bin.join(dir).join(NAME).canonicalize().ok());
+    if found.is_none() && embedded::is_present() {
+        let folder = embedded::unpack()?;
+        rj_plugin_host::add_folder(folder.clone());
+        return Ok(folder.join(NAME));
+    }
     found.ok_or_else(|| {
         anyhow!(
             "{NAME} is not in {}, nor in ../lib or ../lib64 from there\n  \
-             help: build the whole workspace with `cargo build --release`, or set {OVERRIDE} to the library",
+             help: install a release build, which carries it, or build the whole workspace, or set {OVERRIDE} to the library",
             bin.display()
         )
     })
+}
+
+pub fn folder() -> Result<PathBuf> {
+    find().map(|library| library.parent().unwrap_or(&library).to_owned())
+}
+
+/// Call it before this process loads a plugin, or forks one that may.
+pub fn provide_plugins() -> Result<()> {
+    if embedded::is_present() { find().map(drop) } else { Ok(()) }
 }
 
 /// The loader splits the list at these, and knows no quoting.

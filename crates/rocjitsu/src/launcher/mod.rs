@@ -1,6 +1,7 @@
 //! Starts a program with the simulated GPU preloaded.
 
 pub(crate) mod daemon;
+mod embedded;
 pub(crate) mod hooks;
 pub(crate) mod invocation;
 pub(crate) mod library;
@@ -49,7 +50,7 @@ pub struct Options {
     attach: Option<OsString>,
     #[command(flatten)]
     settings: Settings,
-    /// Print the folder that holds librocjitsu.so, the plugins and the C headers
+    /// Print the folder that holds librocjitsu.so, the plugins, the C headers, the schemas and the configs
     #[arg(long, conflicts_with = "command_line")]
     print_lib_dir: bool,
     /// The program to run, and its arguments
@@ -59,8 +60,7 @@ pub struct Options {
 
 pub fn run(options: Options) -> Result<()> {
     if options.print_lib_dir {
-        let library = library::find()?;
-        let folder = library.parent().unwrap_or(&library);
+        let folder = library::folder()?;
         return Ok(std::io::stdout().write_all(&[folder.as_os_str().as_bytes(), b"\n"].concat())?);
     }
     if options.target == Some(Processor::RiscV) {

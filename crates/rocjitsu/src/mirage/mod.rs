@@ -21,14 +21,19 @@ use self::ranks::Job;
 use self::session::Session;
 use crate::launcher::library;
 
+const HELP: &str = "\
+With no command, `mirage [OPTIONS] -- PROGRAM` is `mirage run`.
+
+Examples:
+  mirage run --profile mi350x -- ./app
+  mirage run --profile mi300x --gpus-per-node 4 --nproc-per-node 4 -- ./all_reduce
+  mirage session start --profile mi350x --id work
+  mirage exec --session work -- rocminfo";
+
 /// Runs jobs on simulated clusters of AMD GPUs
 #[derive(Parser)]
-#[command(
-    name = "mirage",
-    version,
-    after_help = "With no command, `mirage [OPTIONS] -- PROGRAM` is `mirage run`."
-)]
-struct Cli {
+#[command(name = "mirage", version, after_help = HELP)]
+pub(crate) struct Cli {
     #[command(subcommand)]
     command: Command,
     /// Print JSON

@@ -17,7 +17,7 @@ use serde_json::{Value, json};
 
 use super::machine::Plan;
 use super::store::{check_name, variable};
-use crate::launcher::invocation;
+use crate::launcher::{invocation, library};
 
 const FILE: &str = "session.json";
 pub const RUNTIME: &str = "MIRAGE_RUNTIME";
@@ -79,6 +79,7 @@ impl Session {
 
     /// If `leased`, it ends with this process and all that it starts. Otherwise it must be stopped.
     pub fn start(plan: Plan, id: Option<String>, leased: bool) -> Result<(Self, Vec<Detached>)> {
+        library::provide_plugins()?;
         let config = plan.config.clone();
         let mut session = Self::without_daemons(plan);
         session.id = id.unwrap_or(session.id);
@@ -92,7 +93,10 @@ impl Session {
             }
             made => made.with_context(|| format!("cannot make {}", dir.display()))?,
         }
-        fs::write(dir.join(FILE), serde_json::to_string(&session)?)?;
+        let file = dir.join(FILE);
+        fs::write(&file, serde_json::to_string(&session)?)
+            .inspect_err(|_| _ = fs::remove_dir_all(&dir))
+            .with_context(|| format!("cannot write {}", file.display()))?;
         session.dir = Some(dir);
         // Each is bound only when the one before has been forked, so that no daemon holds another's lock.
         let start = |node: PathBuf| {

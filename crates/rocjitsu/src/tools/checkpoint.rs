@@ -25,7 +25,12 @@ pub(crate) struct Checkpointing {
     checkpoint_after: Option<u64>,
 }
 
+const EXAMPLES: &str = "\
+Example:
+  rocjitsu restore run.checkpoint --checkpoint run.checkpoint   Go on, and save again at Ctrl-C";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct RestoreOptions {
     /// What `rocjitsu launch --checkpoint` or the C API has saved
     file: PathBuf,

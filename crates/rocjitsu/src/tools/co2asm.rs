@@ -11,10 +11,15 @@ use rj_listing::{Assembler, Assembly, Selection};
 use super::input::{open, target_id};
 use super::output::{Draft, is_same_file};
 
+const EXAMPLES: &str = "\
+Examples:
+  co2asm kernels.co --verify             Write kernels.s, and check that it reassembles to the same code
+  co2asm ./app --mcpu gfx950 -o app.s    Take one target's code from a program";
+
 /// Turns an AMDGPU code object into assembly that can be edited, and prints the command that reassembles it
 #[derive(Parser)]
-#[command(name = "co2asm", version)]
-struct Options {
+#[command(name = "co2asm", version, after_help = EXAMPLES)]
+pub(crate) struct Options {
     /// A code object; or an offload bundle, an executable or a shared library that holds one
     file: PathBuf,
     /// Where to write the assembly [default: beside FILE, ending in .s]

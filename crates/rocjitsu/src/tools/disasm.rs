@@ -7,7 +7,12 @@ use rj_listing::{Disassembly, Error};
 
 use super::input::{Input, open};
 
+const EXAMPLES: &str = "\
+Example:
+  rocjitsu disasm ./app --target gfx950 --kernel saxpy --lines";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Options {
     #[command(flatten)]
     input: Input,

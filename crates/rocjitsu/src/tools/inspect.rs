@@ -7,7 +7,13 @@ use rj_listing::Summary;
 
 use super::input::{Input, open};
 
+const EXAMPLES: &str = "\
+Examples:
+  rocjitsu inspect ./app --targets        Which GPUs it has code for
+  rocjitsu inspect ./app --kernel saxpy   One kernel's registers, LDS and parameters";
+
 #[derive(clap::Args)]
+#[command(after_help = EXAMPLES)]
 pub(crate) struct Options {
     #[command(flatten)]
     input: Input,

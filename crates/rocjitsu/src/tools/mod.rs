@@ -7,6 +7,6 @@ mod input;
 pub(crate) mod inspect;
 pub(crate) mod instrument;
 pub(crate) mod launch;
-mod output;
+pub(crate) mod output;
 pub mod translate;
 pub mod waitcheck;

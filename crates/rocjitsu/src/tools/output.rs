@@ -10,7 +10,7 @@ use rj_launch::{Output, Session};
 use tempfile::TempPath;
 
 /// A file that is written but not yet in place. Dropping it removes it.
-pub(super) struct Draft {
+pub(crate) struct Draft {
     /// A device or a pipe has none, and is written directly.
     temporary: Option<TempPath>,
     destination: PathBuf,

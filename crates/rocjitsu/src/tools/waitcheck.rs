@@ -18,14 +18,17 @@ const USAGE_ERROR: u8 = 1;
 const INPUT_ERROR: u8 = 2;
 const FOUND: u8 = 4;
 
+const HELP: &str = "\
+Exit status: 0 clean, 1 bad usage, 2 bad input or code that cannot be analysed, 4 something was found.
+
+Examples:
+  rj_waitcheck kernels.co
+  rj_waitcheck --recursive --target gfx942 --hazards build/";
+
 /// Finds missing or weak waits in AMDGPU code, on every path through it
 #[derive(Parser)]
-#[command(
-    name = "rj_waitcheck",
-    version,
-    after_help = "Exit status: 0 clean, 1 bad usage, 2 bad input or code that cannot be analysed, 4 something was found"
-)]
-struct Options {
+#[command(name = "rj_waitcheck", version, after_help = HELP)]
+pub(crate) struct Options {
     /// Code objects, offload bundles, executables or shared libraries
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,

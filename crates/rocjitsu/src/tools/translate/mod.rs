@@ -40,7 +40,7 @@ enum Mode {
 /// Translates the code of one AMD GPU for another
 #[derive(Parser)]
 #[command(name = NAME, version, after_help = HELP)]
-struct Options {
+pub(crate) struct Options {
     /// A code object; or an offload bundle, an executable or a shared library that holds some
     #[arg(value_name = "INPUT", required = true)]
     inputs: Vec<PathBuf>,

@@ -57,12 +57,27 @@ pub fn follow(items: &[Item], start: usize) -> Option<Reference> {
     (!step.literals.is_empty()).then_some(Reference { target, literals: step.literals })
 }
 
-/// The address that the program counter read by `items[start]` becomes, after every constant that is added.
-pub fn destination(items: &[Item], start: usize) -> Option<u64> {
+/// The address that the program counter read by `items[start]` becomes, after every constant that is added, and
+/// whether something else is then added too.
+pub fn destination(items: &[Item], start: usize) -> Option<(u64, bool)> {
     let low = result(&items[start])?;
     let steps =
         std::iter::successors(Step::after(items, start, low), |last| Step::after(items, last.item, low));
-    items[start].end().checked_add_signed(steps.map(|step| step.distance).reduce(i64::wrapping_add)?)
+    let (last, distance) = steps
+        .map(|step| (step.item, step.distance))
+        .reduce(|sum, step| (step.0, sum.1.wrapping_add(step.1)))?;
+    let adds = |index: usize| {
+        [ADD, SUBTRACT, ADD_64].iter().any(|names| addend(&items[index], names, low).is_some())
+    };
+    Some((items[start].end().checked_add_signed(distance)?, next_step(items, last, low).is_some_and(adds)))
+}
+
+/// The first instruction after `items[start]` that changes `low`, or adds to it.
+fn next_step(items: &[Item], start: usize, low: Location) -> Option<usize> {
+    (start + 1..items.len())
+        .take(WINDOW)
+        .take_while(|&index| !never_falls_through(&items[index]))
+        .find(|&index| writes(&items[index], low) || addend(&items[index], ADD, low).is_some())
 }
 
 /// Whether an instruction can be a step from a program counter to an address.
@@ -99,12 +114,11 @@ impl Step {
 
     /// The first step after `items[start]` for the address whose low half is in `low`.
     fn after(items: &[Item], start: usize, low: Location) -> Option<Self> {
-        let step = (start + 1..items.len())
-            .take(WINDOW)
-            .take_while(|&index| !never_falls_through(&items[index]))
-            .find(|&index| writes(&items[index], low) || addend(&items[index], ADD, low).is_some())?;
+        let step = next_step(items, start, low)?;
         if let Some(addend) = addend(&items[step], ADD_64, low) {
-            return Self::wide(step, addend);
+            // A target with no 64-bit literals takes one from a pair of registers.
+            let staged = |term: Term| Self { item: step, distance: term.value, literals: Vec::new() };
+            return Self::wide(step, addend).or_else(|| Term::of(items, step, addend, WINDOW).map(staged));
         }
         let term = match addend(&items[step], ADD, low) {
             Some(addend) => Term::of(items, step, addend, WINDOW)?,

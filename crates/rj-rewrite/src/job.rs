@@ -83,7 +83,9 @@ impl Job<'_> {
                 data: 0..0,
             }));
         }
-        let mut units = Units::new(self.object, self.source).without(is_done);
+        let mut units = Units::new(self.object, self.source)
+            .without(is_done)
+            .where_refused_kernels_trap(self.retarget.is_some());
         while let Some(unit) = units.next(&mut assembler.cache) {
             done.push(self.run(unit, passes, assembler, data_size));
         }

@@ -73,6 +73,10 @@ impl<'a> Tracer<'a> {
         Self { object, target, functions, visits, traces: 0 }
     }
 
+    pub fn is_rewritten(&self) -> bool {
+        self.object.section(rj_code::Origin::SECTION).is_some()
+    }
+
     /// The section of an address that could be that of an instruction.
     pub fn code_section(&self, address: u64) -> Option<usize> {
         let index =
@@ -207,8 +211,11 @@ impl<'a> Tracer<'a> {
         }
         let aim = match pc_relative::destination(&Vec::from_iter(ops[..complete].iter().map(item)), 0) {
             None => Aim::Unknown,
-            Some(address) if self.code_section(address).is_none() => Aim::Data,
-            Some(address) => {
+            Some((address, _)) if self.code_section(address).is_none() => Aim::Data,
+            // Added code may hide a step that the original shows.
+            Some((address, true)) if self.is_rewritten() => Aim::Foreign(address),
+            Some((_, true)) => Aim::Unknown,
+            Some((address, false)) => {
                 ops.extend(window);
                 let transfers = transfers_through(&ops);
                 traced.sources.extend(transfers.iter().map(|transfer| (transfer.address, read.address)));

@@ -73,6 +73,8 @@ struct Found {
     links: Vec<usize>,
     /// It calls or jumps through an address that is not known.
     is_open: bool,
+    /// It never runs: see [`Units::where_refused_kernels_trap`].
+    is_lost: bool,
 }
 
 impl Found {
@@ -102,6 +104,7 @@ pub struct Units<'a> {
     has_all_functions: bool,
     /// For each kernel, whether it is left out.
     is_skipped: Vec<bool>,
+    refused_kernels_trap: bool,
     found: Vec<Found>,
     /// The groups that are still to come, the next one last, once everything is traced.
     groups: Option<Vec<Vec<usize>>>,
@@ -118,6 +121,7 @@ impl<'a> Units<'a> {
             numbers: FxHashMap::default(),
             has_all_functions: false,
             is_skipped: Vec::new(),
+            refused_kernels_trap: false,
             found: Vec::new(),
             groups: None,
         }
@@ -126,6 +130,12 @@ impl<'a> Units<'a> {
     /// Leaves out the kernels for which this is true.
     pub fn without(self, is_skipped: Vec<bool>) -> Self {
         Self { is_skipped, ..self }
+    }
+
+    /// A kernel that never runs cannot hand others a function's address. So if those that are refused never do, code
+    /// that cannot be followed refuses only the kernels that lead to it.
+    pub fn where_refused_kernels_trap(self, refused_kernels_trap: bool) -> Self {
+        Self { refused_kernels_trap, ..self }
     }
 
     /// The unit of one kernel, if that calls nothing. It has no bearing on [`Self::next`].
@@ -153,6 +163,7 @@ impl<'a> Units<'a> {
                     traced: Ok(Traced::default()),
                     links: Vec::new(),
                     is_open: false,
+                    is_lost: false,
                 });
                 continue;
             }
@@ -160,6 +171,11 @@ impl<'a> Units<'a> {
             if index < kernel_count && self.found[index].stands_alone() {
                 return Some(self.build(&[index], cache));
             }
+        }
+        if std::mem::take(&mut self.refused_kernels_trap) {
+            let pointed_at =
+                relocated(&self.tracer).filter_map(|address| self.numbers.get(&address).copied());
+            spread_errors(&mut self.found, &Vec::from_iter(pointed_at));
         }
         let members = self.groups.get_or_insert_with(|| groups(&self.found, kernel_count)).pop()?;
         Some(self.build(&members, cache))
@@ -171,9 +187,15 @@ impl<'a> Units<'a> {
         let mut traced = tracer.trace(&entries, wave, cache);
         let is_kernel = index < tracer.object.kernels.len();
         // Code that cannot be followed may call anything.
-        let is_open = traced.as_mut().map_or(true, |traced| check_transfers(traced, is_kernel));
+        let is_open = match traced.as_mut().map_or(Ok(true), |traced| check_transfers(traced, is_kernel)) {
+            Ok(is_open) => is_open,
+            Err(error) => {
+                traced = Err(error);
+                true
+            }
+        };
         let callees = traced.as_ref().map_or(Vec::new(), |traced| callees(tracer, traced, is_open));
-        (Found { entries, wave, traced, links: Vec::new(), is_open }, callees)
+        (Found { entries, wave, traced, links: Vec::new(), is_open, is_lost: false }, callees)
     }
 
     fn trace_next(&mut self, cache: &mut OpCache) {
@@ -217,6 +239,24 @@ impl<'a> Units<'a> {
     }
 }
 
+/// Gives each routine's error to those that may call it. Data holds the addresses of the routines in `pointed_at`.
+fn spread_errors(found: &mut [Found], pointed_at: &[usize]) {
+    let error_of = |found: &[Found], routine: &Found| {
+        let callees = routine.links.iter().chain(pointed_at.iter().filter(|_| routine.is_open));
+        std::iter::once(routine)
+            .chain(callees.map(|&callee| &found[callee]))
+            .find_map(|callee| callee.traced.as_ref().err().cloned())
+    };
+    let mut has_spread = true;
+    while std::mem::take(&mut has_spread) {
+        for index in 0..found.len() {
+            if let Some(error) = error_of(found, &found[index]).filter(|_| !found[index].is_lost) {
+                (found[index].traced, found[index].is_lost, has_spread) = (Err(error), true, true);
+            }
+        }
+    }
+}
+
 /// The routines of each group of kernels that call something, from the last group to the first.
 fn groups(found: &[Found], kernel_count: usize) -> Vec<Vec<usize>> {
     let mut parents: Vec<usize> = (0..found.len()).collect();
@@ -250,10 +290,10 @@ pub fn entry_addresses(kernel: &rj_code::Kernel, target: Target) -> impl Iterato
 }
 
 /// Forgets the source of each transfer that other code can reach too. Tells whether any target is unknown.
-fn check_transfers(traced: &mut Traced, is_kernel: bool) -> bool {
+fn check_transfers(traced: &mut Traced, is_kernel: bool) -> Result<bool, FlowError> {
     let Traced { code, sources, aims, transfers, .. } = traced;
     if transfers.is_empty() {
-        return false;
+        return Ok(false);
     }
     let mut edges = Vec::new();
     for placed in code.iter() {
@@ -270,9 +310,15 @@ fn check_transfers(traced: &mut Traced, is_kernel: bool) -> bool {
             .iter()
             .all(|&(from, to)| (read..=transfer).contains(&from) || !(read + 1..=transfer).contains(&to))
     });
-    transfers
-        .iter()
-        .any(|placed| !sources.contains_key(&placed.address) && is_open_transfer(placed, is_kernel))
+    let is_open =
+        |placed: &&Placed| !sources.contains_key(&placed.address) && is_open_transfer(placed, is_kernel);
+    let Some(open) = transfers.iter().find(is_open) else { return Ok(false) };
+    // An address that we could not follow might be the one that an open transfer takes.
+    let has_lost_address = aims.iter().any(|(read, aim)| match aim {
+        Aim::Local(_) => !sources.values().any(|source| source == read),
+        aim => *aim == Aim::Unknown,
+    });
+    if has_lost_address { Err(unresolved(open)) } else { Ok(true) }
 }
 
 fn is_open_transfer(placed: &Placed, is_kernel: bool) -> bool {
@@ -286,7 +332,7 @@ fn is_open_transfer(placed: &Placed, is_kernel: bool) -> bool {
 /// An address among the code that is no function's is taken for code only if something could go there.
 fn callees(tracer: &Tracer, traced: &Traced, is_open: bool) -> Vec<u64> {
     // Added code may hide the later steps of a computation, and leave an address that means nothing.
-    let is_open = is_open && tracer.object.section(rj_code::Origin::SECTION).is_none();
+    let is_open = is_open && !tracer.is_rewritten();
     let is_used = |read: u64| traced.sources.values().any(|&source| source == read);
     let taken = traced.aims.iter().filter_map(|(&read, aim)| match *aim {
         Aim::Foreign(address) if is_open || tracer.functions.contains_key(&address) || is_used(read) => {
@@ -297,13 +343,16 @@ fn callees(tracer: &Tracer, traced: &Traced, is_open: bool) -> Vec<u64> {
     taken.chain(traced.calls.iter().copied()).collect()
 }
 
-/// The functions, and the code that relocations point at.
-fn possible_callees(tracer: &Tracer) -> Vec<u64> {
-    let relocated = tracer.object.relocations.iter().filter_map(|relocation| match relocation.kind {
+fn relocated<'a>(tracer: &Tracer<'a>) -> impl Iterator<Item = u64> + use<'a> {
+    tracer.object.relocations.iter().filter_map(|relocation| match relocation.kind {
         RelocationKind::Relative64 => Some(relocation.addend as u64),
         _ => relocation.symbol?.address.checked_add_signed(relocation.addend),
-    });
-    let mut addresses: Vec<_> = relocated.chain(tracer.functions.keys().copied()).collect();
+    })
+}
+
+/// The functions, and the code that relocations point at.
+fn possible_callees(tracer: &Tracer) -> Vec<u64> {
+    let mut addresses: Vec<_> = relocated(tracer).chain(tracer.functions.keys().copied()).collect();
     addresses.retain(|&address| {
         tracer.code_section(address).is_some()
             && tracer.object.kernels.iter().all(|kernel| kernel.entry != address)
@@ -315,9 +364,10 @@ fn possible_callees(tracer: &Tracer) -> Vec<u64> {
 fn reach(found: &[Found], kernel: usize, kernel_count: usize) -> Vec<usize> {
     let mut reached = vec![kernel];
     let mut next = 0;
-    while let Some(&routine) = reached.get(next) {
+    while let Some(&routine) = reached.get(next).filter(|_| !found[kernel].is_lost) {
         if found[routine].is_open {
-            return [kernel].into_iter().chain(kernel_count..found.len()).collect();
+            let functions = (kernel_count..found.len()).filter(|&function| !found[function].is_lost);
+            return [kernel].into_iter().chain(functions).collect();
         }
         for link in &found[routine].links {
             if !reached.contains(link) {
@@ -419,11 +469,6 @@ fn connect(unit: &mut Unit, traces: &[Traced]) -> Result<(), FlowError> {
             let index = first + code.partition_point(|placed| placed.address < *read);
             pc_reads.insert(index, aimed_at(graph, read).map_or(PcRead::Data, PcRead::Code));
         }
-        // An address that we could not follow might be the one that an open transfer takes.
-        let has_lost_address = traced.aims.iter().any(|(read, aim)| match aim {
-            Aim::Local(_) => !traced.sources.values().any(|source| source == read),
-            aim => *aim == Aim::Unknown,
-        });
         for index in routine.blocks.clone() {
             let last = &graph.instructions[graph.blocks[index].instructions.end - 1];
             let next = Some(index + 1)
@@ -432,9 +477,7 @@ fn connect(unit: &mut Unit, traces: &[Traced]) -> Result<(), FlowError> {
             let known = traced.sources.get(&last.address).and_then(|read| aimed_at(graph, read));
             let is_open = known.is_none() && is_open_transfer(last, place < kernels.len());
             let is_call = last.op.flow == Flow::Call(None);
-            if is_open
-                && (has_lost_address || functions.is_empty() && !is_call || last.op.name() == "s_add_pc_i64")
-            {
+            if is_open && (functions.is_empty() && !is_call || last.op.name() == "s_add_pc_i64") {
                 return Err(unresolved(last));
             }
             let target = match last.op.flow {

@@ -13,6 +13,7 @@ mod names;
 mod origins;
 mod source;
 mod target_id;
+mod translated;
 
 pub use bundle::{Bundle, BundleEntry, bundles, targets};
 pub use descriptor::{DescriptorField, InitialSgpr, KernelDescriptor};
@@ -28,3 +29,4 @@ pub use origins::Origin;
 pub use rmpv::Value as MetadataValue;
 pub use source::{CodeLocation, SourceFrame, SourceLines};
 pub use target_id::TargetId;
+pub use translated::{GUEST_SECTION, Untranslatable};

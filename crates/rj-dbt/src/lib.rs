@@ -11,6 +11,7 @@ mod lower;
 mod machine;
 mod matrix;
 mod memory;
+mod modes;
 mod outcome;
 mod pass;
 mod placement;
@@ -20,6 +21,7 @@ mod select;
 mod stack;
 mod templates;
 mod translator;
+mod traps;
 mod waits;
 
 pub use changes::{Change, changes};

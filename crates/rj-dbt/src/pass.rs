@@ -7,14 +7,15 @@ use rj_analysis::effects::Flow;
 use rj_analysis::flow::Unit;
 use rj_analysis::waits::Wait;
 use rj_code::{CodeObject, DescriptorField as F, KernelDescriptor};
-use rj_isa::{Feature, Format, Location, Target, WaveSize};
-use rj_lane::ir::{Register, Scalar};
+use rj_isa::{Feature, Location, Target, WaveSize};
+use rj_lane::ir::Register;
 use rj_rewrite::{ABORT_TRAP, Class, Data, Editor, Pass, Result, vector_limit};
 
 use crate::bind::bind;
 use crate::code::{self, Arg, Code};
 use crate::emit::{CLASSES, Emission, Pools};
 use crate::frame::{self, Demand, Frame};
+use crate::modes::Modes;
 use crate::placement::{PROLOGUE_SGPRS, PROLOGUE_VGPRS, Placement, Spot, Usage};
 use crate::plans::{Binding, Plan, Plans, Setting};
 use crate::rules::Rules;
@@ -60,12 +61,6 @@ pub struct UnitState {
 
 fn refused(reason: String) -> rj_rewrite::Refusal {
     rj_rewrite::Refusal::Pass(reason)
-}
-
-fn changes_mode(op: &Op) -> bool {
-    matches!(op.instruction.format(), Format::Sopk | Format::Sopp)
-        && (op.name().starts_with("s_setreg") || op.name().ends_with("_mode"))
-        && op.uses().writes.contains(Scalar::MODE)
 }
 
 impl UnitState {
@@ -115,8 +110,7 @@ impl Translating<'_> {
             guest,
             wave: unit.wave,
             mode: modes[0],
-            changes_mode: modes.iter().any(|&mode| mode != modes[0])
-                || unit.graph.instructions.iter().any(|placed| changes_mode(&placed.op)),
+            modes: Modes::reachable(&modes, &unit.graph),
             has_scratch: self.descriptors(unit).any(|descriptor| entry::has_scratch(descriptor, guest)),
             splits_workgroups: false,
             lds_in_global: self.lacks_lds(unit)

@@ -4,6 +4,8 @@ use rj_analysis::FIRST_AGPR;
 use rj_isa::{Generation, Target, WaveSize};
 use rj_lane::{Environment, Mode};
 
+use crate::modes::Modes;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Rules {
     pub guest: Target,
@@ -11,8 +13,7 @@ pub struct Rules {
     pub wave: WaveSize,
     /// As waves start. The host's MODE always has the guest's rounding, denormal and overflow bits.
     pub mode: Mode,
-    /// The code changes how floats are rounded or flushed.
-    pub changes_mode: bool,
+    pub modes: Modes,
     pub has_scratch: bool,
     /// The host spreads a workgroup over two first-level caches, where the guest has one.
     pub splits_workgroups: bool,
@@ -21,12 +22,15 @@ pub struct Rules {
 }
 
 impl Rules {
+    pub const DENORMALS: u32 = 0xf0;
     pub const ROUNDING_AND_DENORMALS: u32 = 0xff;
     /// Round to nearest, and keep denormals.
     pub const EXACT: u32 = 0xf0;
     pub const DX10_CLAMP: u32 = 1 << 8;
     pub const IEEE: u32 = 1 << 9;
     pub const FP16_OVERFLOW: u32 = 1 << 23;
+    /// The bits that mean the same on every target.
+    pub const ARITHMETIC: u32 = Self::ROUNDING_AND_DENORMALS | Self::FP16_OVERFLOW;
 
     /// MODE as a descriptor sets it, with the bits that gfx12 behaves as if it had.
     pub fn initial_mode(descriptor: &rj_code::KernelDescriptor, target: Target) -> Mode {
@@ -43,13 +47,8 @@ impl Rules {
         }
     }
 
-    /// The mode in which instructions are compared and lifted. The host's instructions then round and flush as
-    /// the real one says, as the guest's would.
-    pub fn neutral_mode(&self) -> Mode {
-        Mode(self.mode.0 & (Self::DX10_CLAMP | Self::IEEE) | Self::EXACT)
-    }
-
-    pub fn is_always_exact(&self) -> bool {
-        !self.changes_mode && self.mode.0 & Self::ROUNDING_AND_DENORMALS == Self::EXACT
+    /// The guest's MODE with these [`Self::ARITHMETIC`] bits.
+    pub fn mode_with(&self, arithmetic: u32) -> Mode {
+        Mode(self.mode.0 & (Self::DX10_CLAMP | Self::IEEE) | arithmetic)
     }
 }

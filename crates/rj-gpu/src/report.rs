@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use rj_code::{CodeLocation, CodeObject, KernelDescriptor, SourceFrame};
+use rj_code::{CodeLocation, CodeObject, KernelDescriptor, SourceFrame, Untranslatable};
 use rj_exec::{Fault, FaultKind, Violation};
 
 use crate::memory::Landmark;
@@ -30,6 +30,9 @@ impl Gpu {
         }
         match (site, &cause) {
             (Site::Kernel(launch), Cause::Wave(fault)) => {
+                if let Some(refusal) = self.late_refusal(fault) {
+                    lines[0] = refusal;
+                }
                 self.describe_wave(launch, fault, &mut lines);
                 if let FaultKind::Strict(violation) = &fault.kind {
                     self.describe_violation(launch, violation, &mut lines);
@@ -49,6 +52,15 @@ impl Gpu {
             );
         }
         Box::new(Failure { cause, report: lines.join("\n  ") })
+    }
+
+    /// Why translated code has trapped, if the guest's would not have.
+    fn late_refusal(&self, fault: &Fault) -> Option<String> {
+        let FaultKind::Trap { id } = fault.kind else { return None };
+        let (reason, code) = (Untranslatable::of_trap(id)?.reason(), self.code_at(fault.pc)?);
+        let object = CodeObject::parse(&code.elf).ok()?;
+        let (instruction, address) = object.guest_instruction(fault.pc.wrapping_sub(code.base))?;
+        Some(format!("`{instruction}` at {address:#x} has no translation for this run: {reason}"))
     }
 
     fn describe_wave(&self, launch: &Launch, fault: &Fault, lines: &mut Vec<String>) {

@@ -1,6 +1,6 @@
 //! The section in which a translation says how its kernels must be launched, so that any loader can.
 
-use rj_code::{CodeObject, Error, Result};
+use rj_code::{CodeObject, Error, GUEST_SECTION, Result};
 use rj_dbt::{Translation, Translator};
 use serde::{Deserialize, Serialize};
 
@@ -54,6 +54,8 @@ pub fn translate(translator: &mut Translator, elf: &[u8]) -> Result<Translation>
         }
     };
     let bytes = serde_json::to_vec(&manifest).expect("it has only text and numbers");
-    translation.elf = rj_rewrite::add_section(translation.elf, SECTION, &bytes)?;
+    for (name, bytes) in [(SECTION, &bytes[..]), (GUEST_SECTION, translation.guest.name().as_bytes())] {
+        translation.elf = rj_rewrite::add_section(translation.elf, name, bytes)?;
+    }
     Ok(translation)
 }

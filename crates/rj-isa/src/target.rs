@@ -73,6 +73,8 @@ pub enum Feature {
     FnuzFp8,
     /// Matrix instructions on 16-bit floats flush denormal factors and results, whatever the mode.
     MatrixFlushesHalves,
+    /// A 64-bit shift goes wrong if its count is in the last VGPR that the wave has.
+    ShiftsMisreadLastVgpr,
     /// `s_set_vgpr_msb` selects among banks of 256 VGPRs.
     VgprBanks,
     /// Workgroups can form clusters.
@@ -119,6 +121,7 @@ const fn row(target: Target) -> Row {
         Images,
         DppNewBroadcast,
         MatrixFlushesHalves,
+        ShiftsMisreadLastVgpr,
     ];
     const CDNA3: &[Feature] = &[
         Wave64,

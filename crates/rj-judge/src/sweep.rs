@@ -58,7 +58,7 @@ pub fn is_runnable(instruction: &Instruction) -> bool {
         && block.writes.iter().all(|write| write.register != Scalar::MODE.into())
 }
 
-fn step(location: Location, dwords: u8) -> Option<Location> {
+pub fn step(location: Location, dwords: u8) -> Option<Location> {
     match location {
         Location::Vgpr(number) => Some(Location::Vgpr(number + u16::from(dwords))),
         Location::Agpr(number) => Some(Location::Agpr(number + u16::from(dwords))),

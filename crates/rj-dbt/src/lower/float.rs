@@ -128,6 +128,21 @@ impl Code<'_> {
                 let chosen = self.select(is_number, rounded, nan);
                 self.apply(Shr, chosen, 16)
             }
+            FmaDirectedF32 | FmaDirectedF64 | LdexpDirectedF64 | F32FromF64Directed | F16FromF64Directed => {
+                let (rounding, args) = args.split_last()?;
+                let steps: &[PureOp] = match op {
+                    FmaDirectedF32 => &[FmaF32],
+                    FmaDirectedF64 => &[FmaF64],
+                    LdexpDirectedF64 => &[LdexpF64],
+                    F32FromF64Directed => &[F32FromF64],
+                    // Rounding twice in one direction is the same as once.
+                    _ => &[F32FromF64, F16FromF32],
+                };
+                self.with_rounding(rounding.as_constant()? as u32, |code| {
+                    let first = code.pure(steps[0], args);
+                    steps[1..].iter().fold(first, |value, &step| code.pure(step, &[value]))
+                })
+            }
             FmaToOddF32 => self.fma_to_odd(args),
             F32FromSmall => self.widen_small(args[0], args[1].as_constant()? as u32),
             SmallFromF32 => self.narrow_to_small([args[0], args[1], args[2]], args[3].as_constant()? as u32),

@@ -1,6 +1,6 @@
 //! The host's instructions for the lane IR's integer operations.
 
-use rj_isa::{Field, Role};
+use rj_isa::{Feature, Field, Role};
 use rj_lane::ops::PureOp::{self, *};
 
 use super::Val;
@@ -138,10 +138,22 @@ impl Code<'_> {
         if vector.contains("rev_") && sources.len() == 2 || commutes && !sources[1].is_vector() {
             sources.swap(0, 1);
         }
+        sources[0] = self.shift_count(vector, sources[0]);
         match vector.starts_with("v_cmp") {
             true => Val::Mask(self.compute(vector, self.host.mask_dwords(), &sources, &[])),
             false => self.compute(vector, dwords, &sources, &[]).into(),
         }
+    }
+
+    /// The first source of the instruction with this name, where the host can read it.
+    pub fn shift_count(&mut self, name: &str, source: Arg) -> Arg {
+        let is_at_risk = self.target().has(Feature::ShiftsMisreadLastVgpr) && source.is_vector();
+        if !is_at_risk || !matches!(name, "v_lshlrev_b64" | "v_lshrrev_b64" | "v_ashrrev_i64") {
+            return source;
+        }
+        let first_of_two = self.vgprs(2).dword(0);
+        self.copy(first_of_two, source);
+        first_of_two
     }
 
     /// One vector instruction with a result of one dword.

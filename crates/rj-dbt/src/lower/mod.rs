@@ -9,16 +9,15 @@ mod lanes;
 mod patterns;
 mod small;
 mod value;
+mod versions;
 
-use rj_isa::{Field, Instruction, Location, Operand, Role, Special};
-use rj_lane::ir::{Block, Exit, Lanes, Op, Register, Scalar, Stop, Value};
-use rj_lane::{Mode, Precondition};
+use rj_isa::{Instruction, Location, Special};
+use rj_lane::ir::{Block, Lanes, Op, Register, Scalar, Value};
 pub use value::Val;
 
-use crate::code::{Arg, Code, Result, is_result};
+use self::versions::Versions;
+use crate::code::{Arg, Code, Result};
 use crate::memory;
-use crate::rules::Rules;
-use crate::select::mode_field;
 
 /// While an instruction is lifted, the pair from here stands for an aperture, whose address only the host knows.
 const APERTURE: u8 = 14;
@@ -36,105 +35,33 @@ struct Lowering<'a, 'c> {
     needs_all_lanes: bool,
 }
 
-impl Code<'_> {
-    /// The mode in which an instruction means what the host must do.
-    pub fn mode_for(&self, instruction: &Instruction) -> Mode {
-        // Whether `omod` does anything depends on whether denormals are flushed.
-        let scales = instruction.field(Field::Omod).is_some_and(|omod| omod != 0);
-        let is_constant = |(role, operand): (Role, Operand)| {
-            is_result(role)
-                || matches!(
-                    operand.location,
-                    Location::Integer(_) | Location::Float(_) | Location::Literal(_) | Location::Literal64(_)
-                )
-        };
-        let is_folded = || {
-            instruction.name().contains("_f")
-                && (instruction.operands().all(is_constant)
-                    || instruction.operands().any(|(_, operand)| may_be_denormal(operand.location)))
-        };
-        let is_literal = self.rules.mode.0 & Rules::EXACT != Rules::EXACT
-            && (scales || is_folded() || mixes_precisions(instruction));
-        let denormals = if is_literal { self.rules.mode.0 & Rules::EXACT } else { Rules::EXACT };
-        Mode(self.rules.neutral_mode().0 & !Rules::EXACT | denormals)
-    }
-
-    /// Runs `body` with floats rounded to nearest, and denormals kept.
-    pub fn in_exact_mode<T>(&mut self, body: impl FnOnce(&mut Self) -> T) -> T {
-        if self.rules.is_always_exact() {
-            return body(self);
-        }
-        let field = [(Field::Simm16, mode_field(0, 8))];
-        let saved = self.compute("s_getreg_b32", 1, &[], &field);
-        self.emit("s_setreg_imm32_b32", &[(Role::Src0, Rules::EXACT.into())], &field);
-        let result = body(self);
-        self.emit("s_setreg_b32", &[(Role::Src0, saved)], &field);
-        result
-    }
-
-    pub fn lift(&self, instruction: &Instruction) -> Result<Block> {
-        let mode = self.mode_for(instruction);
-        let addressing = u32::from(self.addressing.banks) << 12 | u32::from(self.addressing.may_index) << 27;
-        let known = Precondition { mode: Mode(mode.0 | addressing), all_lanes_active: false };
-        let block = rj_lane::lift_block(&self.rules.environment(), known, 0, &instruction.to_bytes());
-        match &block.exit {
-            Exit::Jump(_) => Ok(block),
-            Exit::Stop(Stop::Unsupported(what)) => Err(format!("the meaning of {what} is not known")),
-            _ => Err(format!("{} has nothing like it", self.target())),
-        }
-    }
-}
-
-fn may_be_denormal(location: Location) -> bool {
-    match location {
-        Location::Integer(value) => value > 0,
-        Location::Literal(bits) => bits & 0x7f80_0000 == 0,
-        Location::Literal64(bits) => bits >> 52 & 0x7ff == 0,
-        _ => false,
-    }
-}
-
-/// Whether an instruction's steps in the lane IR are on floats of another type than its operands or its result.
-fn mixes_precisions(instruction: &Instruction) -> bool {
-    let mixes = |half: &Instruction| {
-        ["bf", "fp", "_dot", "_mix", "mma", "mfma"].iter().any(|part| half.name().contains(part))
-    };
-    instruction.dual().map_or(mixes(instruction), |halves| halves.iter().any(mixes))
-}
-
 pub fn lower(code: &mut Code, instruction: &Instruction) -> Result<()> {
     let (instruction, aperture) = without_aperture(instruction)?;
-    let block = code.lift(&instruction)?;
-    let run = |code: &mut Code, in_all_lanes| {
-        let aperture = aperture.map(|special| code.snapshot(Arg::host(Location::Special(special), 2)));
-        let values = vec![None; block.nodes.len()];
-        let mut lowering = Lowering {
-            code,
-            block: &block,
-            values,
-            tuples: Vec::new(),
-            saved_exec: None,
-            aperture,
-            needs_all_lanes: false,
+    let versions = Versions::of(code, &instruction)?;
+    // Gives whether it has met something that takes every lane.
+    let run = |code: &mut Code, block: &Block, in_all_lanes| {
+        let run = |code: &mut Code| {
+            let aperture = aperture.map(|special| code.snapshot(Arg::host(Location::Special(special), 2)));
+            let (values, tuples) = (vec![None; block.nodes.len()], Vec::new());
+            let mut lowering =
+                Lowering { code, block, values, tuples, saved_exec: None, aperture, needs_all_lanes: false };
+            lowering.run(&instruction, in_all_lanes).map(|()| lowering.needs_all_lanes)
         };
-        lowering.run(&instruction, in_all_lanes).map(|()| lowering.needs_all_lanes)
+        // Where the IR says what the mode does, the host's float instructions must not do it too.
+        let is_exact = code.needs_real_mode(&instruction) && patterns::follows_mode(code.rules, block);
+        if is_exact { code.in_exact_mode(run) } else { run(code) }
     };
-    // Where the IR says what is flushed, the host's float instructions must flush nothing themselves.
-    let has_floats =
-        || block.nodes.iter().any(|node| matches!(node.op, Op::Pure(op) if patterns::follows_mode(op)));
-    let is_exact = !code.rules.is_always_exact() && has_floats() && mixes_precisions(&instruction);
-    for in_all_lanes in [false, true] {
+    let mut in_all_lanes = false;
+    for (_, block) in &versions.blocks {
         code.restart();
-        let needs_all_lanes = if is_exact {
-            code.in_exact_mode(|code| run(code, in_all_lanes))
-        } else {
-            run(code, in_all_lanes)
-        };
-        if !needs_all_lanes? && !code.reads_first_lane {
-            break;
-        }
+        in_all_lanes |= run(code, block, false)? || code.reads_first_lane;
     }
-    Ok(())
+    if let ([_], false) = (&versions.blocks[..], in_all_lanes) {
+        return Ok(());
+    }
+    code.restart();
+    let lower = |code: &mut Code, place: usize| run(code, &versions.blocks[place].1, in_all_lanes).map(drop);
+    if versions.blocks.len() == 1 { lower(code, 0) } else { versions.choose(code, lower) }
 }
 
 fn without_aperture(instruction: &Instruction) -> Result<(Instruction, Option<Special>)> {

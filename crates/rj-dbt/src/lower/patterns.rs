@@ -1,27 +1,25 @@
 //! Groups of the lane IR's operations that are one instruction, or none.
 
 use rj_isa::Generation;
-use rj_lane::ir::{Op, Scalar, Type, Value};
+use rj_lane::ir::{Block, Helper, Op, Scalar, Type, Value};
 use rj_lane::ops::PureOp::{self, *};
 
 use super::{Lowering, Val};
+use crate::rules::Rules;
 
-/// Whether the host's instruction for an operation may round or flush as MODE says.
-pub(super) fn follows_mode(op: PureOp) -> bool {
-    matches!(
-        op,
-        AddF32
-            | MulF32
-            | FmaF32
-            | FmaToOddF32
-            | MinF32
-            | MaxF32
-            | F32FromF16
-            | F16FromF32
-            | EqF32
-            | LtF32
-            | LeF32
-    )
+/// Whether the host's instructions for a block may round, flush or saturate as MODE says.
+pub(super) fn follows_mode(rules: &Rules, block: &Block) -> bool {
+    /// Small floats are converted through `f16`.
+    const KEEPS_SMALL_HALVES: u32 = 0xc0;
+    block.nodes.iter().any(|node| match node.op {
+        Op::Pure(F16FromF32 | TanhF32) => true,
+        Op::Pure(
+            AddF32 | SubF32 | MulF32 | FmaF32 | FmaToOddF32 | MinF32 | MaxF32 | F32FromF16 | F64FromF32
+            | EqF32 | LtF32 | LeF32,
+        ) => rules.modes.may_be_inexact(Rules::ROUNDING_AND_DENORMALS),
+        Op::Helper(Helper::Matrix(_)) => rules.modes.may_be_inexact(KEEPS_SMALL_HALVES),
+        _ => false,
+    })
 }
 
 impl<'a> Lowering<'a, '_> {

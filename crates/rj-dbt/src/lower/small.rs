@@ -3,7 +3,7 @@
 //! These follow [`SmallFloat::decode`] and [`SmallFloat::encode`] step by step, and ask them for each format's
 //! special codes.
 
-use rj_isa::{Feature, Field};
+use rj_isa::Feature;
 use rj_lane::ops::PureOp::*;
 use rj_lane::ops::float::Float;
 use rj_lane::ops::small::SmallFloat;
@@ -11,8 +11,6 @@ use rj_lane::ops::small::SmallFloat;
 use super::Val;
 use super::float::SIGN;
 use crate::code::Code;
-use crate::rules::Rules;
-use crate::select::mode_field;
 
 /// The E8M0 code of 1.
 const UNSCALED: u32 = 127;
@@ -113,16 +111,7 @@ impl Code<'_> {
         let (sum, exponent) = (self.apply(Add, aligned, nudge), self.apply(MaxS, above_denormals, 0));
         let fraction = self.apply(Shr, sum, dropped);
         let rounded = self.vector("v_lshl_add_u32", &[exponent, codes.fraction_bits.into(), fraction]);
-        let mut limit = Val::from(codes.overflow);
-        if codes.overflow != codes.largest {
-            let saturates = self.compute(
-                "s_getreg_b32",
-                1,
-                &[],
-                &[(Field::Simm16, mode_field(Rules::FP16_OVERFLOW.ilog2(), 1))],
-            );
-            limit = self.apply(Sub, limit, saturates);
-        }
+        let limit = Val::from(codes.overflow);
         let mut code = self.apply(MinU, rounded, limit);
         for (bits, replacement) in [(0, 0.into()), (f32::INFINITY.to_bits(), limit)] {
             let matches = self.apply(Eq, size, bits);

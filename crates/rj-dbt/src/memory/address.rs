@@ -53,7 +53,7 @@ pub(super) fn form(code: &mut Code, name: &'static str, access: Access, args: &[
             let (base, offset) = match access.space {
                 Space::Based => (pair(code), args[2]),
                 _ => (
-                    Val::Word(buffer::for_scalar_loads(code, &args[..4])),
+                    Val::Word(buffer::for_scalar_loads(code, Access { displacement, ..access }, &args)),
                     code.apply(Add, args[6], far as u32),
                 ),
             };
@@ -90,7 +90,7 @@ pub(super) fn form(code: &mut Code, name: &'static str, access: Access, args: &[
             add(Role::Address, vector(code, sum));
         }
         Space::Buffer { indexed } if !code.has_scratch_descriptor => {
-            add(Role::Resource, buffer::for_vector_accesses(code, &args[..5], indexed));
+            add(Role::Resource, buffer::for_vector_accesses(code, access, &args));
             add(Role::ScalarOffset, code.uniform(args[4]));
             let offset =
                 Some(code.apply(Add, args[6], far as u32)).filter(|offset| offset.as_constant() != Some(0));

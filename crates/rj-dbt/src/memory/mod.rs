@@ -4,6 +4,7 @@ mod address;
 mod atomics;
 mod buffer;
 mod cache;
+mod reach;
 
 pub use cache::{Policy, control_caches};
 use rj_analysis::waits::{Counter, Wait};

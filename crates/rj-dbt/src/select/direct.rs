@@ -60,6 +60,9 @@ pub(super) fn select(code: &mut Code, instruction: &Instruction) -> bool {
             return true;
         }
     }
+    if let Some((Role::Src0, source)) = item.operands.get_mut(1) {
+        *source = code.shift_count(item.name, *source);
+    }
     code.push(Step::Do(item));
     true
 }
@@ -91,7 +94,7 @@ fn is_portable(code: &Code, location: Location) -> bool {
 
 fn item(code: &Code, instruction: &Instruction) -> Option<Item> {
     let (fields, format) = (fields_of(instruction), instruction.format());
-    let name = code.host.equivalent(instruction, &fields, code.mode_for(instruction))?;
+    let name = code.equivalent_in_every_mode(instruction, &fields)?;
     // These reach the upper half of the host's wave. The indexed moves, below, depend on where registers are.
     let wraps =
         code.is_narrow() && (format == Format::Ds && name.contains("permute") || name.ends_with("exec_b64"));

@@ -5,7 +5,7 @@ mod direct;
 mod mode;
 
 pub use control::barrier;
-pub use mode::mode_field;
+pub use mode::{mode_field, mode_write};
 use rj_analysis::Op;
 use rj_analysis::effects::{Flow, MemorySpace};
 use rj_isa::Format;

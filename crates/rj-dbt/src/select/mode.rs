@@ -1,11 +1,13 @@
 //! The instructions that read and write MODE and the other hardware registers.
 
+use rj_code::Untranslatable;
 use rj_isa::{Feature, Field, Format, Generation, Instruction, Role, Special};
 use rj_lane::ir::Scalar;
-use rj_lane::ops::PureOp::{ExtractU, Or, Shl};
+use rj_lane::ops::PureOp::{And, ExtractU, Or, Shl, Shr, Xor};
 
 use crate::code::{Arg, Code, Result};
 use crate::lower::Val;
+use crate::modes::Write;
 use crate::rules::Rules;
 
 const MODE: u32 = 1;
@@ -25,14 +27,46 @@ pub fn mode_field(offset: u32, width: u32) -> i32 {
     (MODE | offset << 6 | (width - 1) << 11) as i32
 }
 
+/// The register that `s_getreg` or `s_setreg` names, and the offset and the width of its field.
+fn named_field(immediate: u32) -> (u32, u32, u32) {
+    let offset = immediate >> 6 & 31;
+    (immediate & 63, offset, ((immediate >> 11 & 31) + 1).min(32 - offset))
+}
+
+fn mask_of(offset: u32, width: u32) -> u32 {
+    u32::MAX >> (32 - width) << offset
+}
+
+#[inline]
+pub fn mode_write(instruction: &Instruction) -> Option<Write> {
+    if !matches!(instruction.format(), Format::Sopk | Format::Sopp) {
+        return None;
+    }
+    let immediate = || instruction.field(Field::Simm16).unwrap_or(0) as u32;
+    let ((id, offset, width), value) = match instruction.name() {
+        "s_round_mode" => ((MODE, 0, 4), Some(immediate())),
+        "s_denorm_mode" => ((MODE, 4, 4), Some(immediate())),
+        "s_setreg_b32" | "s_setreg_imm32_b32" => {
+            let value = Arg::host(instruction.operand(Role::Src0)?.location, 1).as_constant();
+            (named_field(immediate()), value.map(|bits| bits as u32))
+        }
+        _ => return None,
+    };
+    (id == MODE).then(|| Write { mask: mask_of(offset, width), bits: value.map(|bits| bits << offset) })
+}
+
+/// The bits that a kernel is translated for, and that gfx12 lacks.
+fn fixed_bits(rules: &Rules) -> u32 {
+    if rules.guest.generation() < Generation::Gfx12 { Rules::IEEE | Rules::DX10_CLAMP } else { 0 }
+}
+
 /// Gives false for any other instruction, and for those whose lane IR says enough.
 pub(super) fn select(code: &mut Code, instruction: &Instruction) -> Result<bool> {
     if !matches!(instruction.format(), Format::Sopk | Format::Sopp | Format::Sopc) {
         return Ok(false);
     }
     let (name, immediate) = (instruction.name(), instruction.field(Field::Simm16).unwrap_or(0) as u32);
-    let (id, offset) = (immediate & 63, immediate >> 6 & 31);
-    let width = ((immediate >> 11 & 31) + 1).min(32 - offset);
+    let (id, offset, width) = named_field(immediate);
     let (guest, host) = (code.rules.guest.generation(), code.target().generation());
     let is_flat_scratch =
         FLAT_SCRATCH.contains(&id) && matches!(guest, Generation::Gfx10 | Generation::Gfx11);
@@ -69,6 +103,13 @@ pub(super) fn select(code: &mut Code, instruction: &Instruction) -> Result<bool>
             let part = if width == 32 { whole } else { code.field(whole, offset, width) };
             code.copy(operand(code, Role::Dst), part.low_half());
         }
+        "s_getreg_b32" if id == MODE && guest != host && mask_of(offset, width) & !Rules::ARITHMETIC != 0 => {
+            let own = code.compute(name, 1, &[], &[(Field::Simm16, mode_field(0, 32))]);
+            let shared = code.apply(And, own, Rules::ARITHMETIC);
+            let whole = code.apply(Or, shared, code.rules.mode.0 & fixed_bits(code.rules));
+            let part = code.field(whole, offset, width.min(31));
+            code.copy(operand(code, Role::Dst), part.low_half());
+        }
         "s_getreg_b32" if id == MODE || guest == host && !code.differs(Feature::Clusters) => {
             code.emit(name, &[(Role::Dst, operand(code, Role::Dst))], &[(Field::Simm16, immediate as i32)])
         }
@@ -79,15 +120,14 @@ pub(super) fn select(code: &mut Code, instruction: &Instruction) -> Result<bool>
 
 /// Writes the bits that mean the same on every target.
 fn write_mode(code: &mut Code, value: Val, offset: u32, width: u32) -> Result<()> {
-    let written = u32::MAX >> (32 - width) << offset;
-    let fixed = if code.rules.guest.generation() < Generation::Gfx12 {
-        written & (Rules::IEEE | Rules::DX10_CLAMP)
-    } else {
-        0
-    };
-    if value.as_constant().is_some_and(|bits| ((bits as u32) << offset ^ code.rules.mode.0) & fixed != 0) {
+    let written = mask_of(offset, width);
+    let fixed = written & fixed_bits(code.rules);
+    let asked = code.apply(And, value, fixed >> offset);
+    let changed = code.apply(Xor, asked, (code.rules.mode.0 & fixed) >> offset);
+    if changed.as_constant().is_some_and(|bits| bits != 0) {
         return Err("it changes the IEEE or the clamp mode, which its kernel was translated for".into());
     }
+    code.trap_if(changed, Untranslatable::Mode);
     if code.rules.guest.generation() == Generation::Gfx9 && written >> VSKIP & 1 != 0 {
         let bit = code.field(value, VSKIP - offset, 1);
         code.copy(skips_vectors(), bit.low_half());
@@ -97,7 +137,7 @@ fn write_mode(code: &mut Code, value: Val, offset: u32, width: u32) -> Result<()
         .into_iter()
         .filter(|&bits| bits != 0)
     {
-        let part = code.apply(rj_lane::ops::PureOp::Shr, value, bits.trailing_zeros() - offset).low_half();
+        let part = code.apply(Shr, value, bits.trailing_zeros() - offset).low_half();
         let name = if part.as_constant().is_some() { "s_setreg_imm32_b32" } else { "s_setreg_b32" };
         code.emit(
             name,

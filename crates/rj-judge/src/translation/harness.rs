@@ -1,14 +1,14 @@
 //! A kernel that gives each of some instructions random operands and a random EXEC, and records all that it writes.
 
 use fastrand::Rng;
-use rj_analysis::{Addressing, FIRST_AGPR, Op};
+use rj_analysis::{Addressing, Effects, FIRST_AGPR, Op};
 use rj_isa::Location::{Agpr, Integer, Literal, Sgpr, Special, Vgpr};
 use rj_isa::Special::{ExecHi, ExecLo, M0, Scc, VccHi, VccLo};
 use rj_isa::{Builder, Field, Format, Instruction, Location, Opcode, Role, Target, WaveSize};
 use rj_lane::ir::{Register, Scalar};
 
 use crate::corners;
-use crate::sweep::Program;
+use crate::sweep::{Program, step};
 
 /// Where the inputs and the records are, and a temporary.
 const INPUTS: u8 = 96;
@@ -189,9 +189,8 @@ impl Harness {
     }
 
     pub fn add(&mut self, instruction: &Instruction) {
-        let (op, Program { target, wave, .. }) =
-            (Op::new(*instruction, Addressing::default()), &self.program);
-        let (effects, name, target, wave) = (op.effects(), instruction.name(), *target, *wave);
+        let op = Op::new(*instruction, Addressing::default());
+        let (effects, name, target) = (op.effects(), instruction.name(), self.program.target);
         let is_type = |word: &&str| {
             word.len() > 2
                 && word.trim_start_matches(['b', 'f', 'i', 'u']).parse::<u8>().is_ok_and(|bits| bits >= 8)
@@ -217,6 +216,35 @@ impl Harness {
             });
         }
         self.program.aim(instruction);
+        self.run(instruction, effects);
+    }
+
+    /// Adds an access whose address operands come from the inputs, a row for each dword. Gives the first row.
+    pub fn add_with_inputs(&mut self, instruction: &Instruction, roles: &[Role]) -> usize {
+        let first = self.inputs.len() / 64;
+        for operand in roles.iter().filter_map(|&role| instruction.operand(role)) {
+            for register in (0..operand.dwords).filter_map(|dword| step(operand.location, dword)) {
+                self.fill(if let Sgpr(_) = register { self.spare() } else { register }, &mut |_| 0);
+                if let Sgpr(_) = register {
+                    self.program.emit("v_readfirstlane_b32", &[register, self.spare()]);
+                }
+            }
+        }
+        self.run(instruction, Op::new(*instruction, Addressing::default()).effects());
+        first
+    }
+
+    /// Sets MODE's rounding and denormal bits, and with the ninth, whether 16-bit results saturate.
+    pub fn set_mode(&mut self, bits: u32) {
+        let Program { target, wave, .. } = self.program;
+        for (field, bits) in [(0x3801, bits & 0xff), (0x05c1, bits >> 8 & 1)] {
+            let builder = Builder::new(target, wave, "s_setreg_imm32_b32").field(Field::Simm16, field);
+            self.program.code.extend(builder.operand(Role::Src0, Literal(bits)).build().unwrap().to_bytes());
+        }
+    }
+
+    fn run(&mut self, instruction: &Instruction, effects: &Effects) {
+        let (name, target, wave) = (instruction.name(), self.program.target, self.program.wave);
         // Matrix instructions and transposing loads want every lane.
         let choice = if is_matrix(name) || name.contains("_tr") && instruction.format() >= Format::Ds {
             0

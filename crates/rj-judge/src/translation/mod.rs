@@ -3,6 +3,7 @@
 //! `PAIRS='gfx942:* gfx1201/64:gfx950'` chooses other pairs, `OPCODES='v_min* ds_*'` some opcodes, and
 //! `TRANSLATION_SEED=7` other operands.
 
+mod buffers;
 mod container;
 mod harness;
 mod kernels;

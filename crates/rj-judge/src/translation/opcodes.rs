@@ -24,6 +24,14 @@ const REFUSABLE: &str = "*buffer_*format* ds_gws_* *barrier* tensor_* s_setvskip
 
 /// Batches take turns with these. In the second, temporaries must be borrowed, and some registers go to memory.
 const ROOMS: [Room; 2] = [Room { vgprs: 44, sgprs: 40 }, Room { vgprs: 252, sgprs: 95 }];
+const MODE_FIELDS: [F; 6] = [
+    F::RoundMode32,
+    F::RoundMode16And64,
+    F::DenormMode32,
+    F::DenormMode16And64,
+    F::Fp16Overflow,
+    F::IeeeMode,
+];
 const BATCH: usize = 100;
 const MEMORY_DWORDS: usize = 2048;
 const ROWS: usize = 4096;
@@ -131,7 +139,7 @@ enum Verdict {
     Differs(Option<Instruction>, String),
 }
 
-fn machine(target: Target, wave: WaveSize, seed: u64) -> (Machine, [u64; 3]) {
+pub fn machine(target: Target, wave: WaveSize, seed: u64) -> (Machine, [u64; 3]) {
     let (mut machine, mut random) = (Machine::new(target, wave), Rng::with_seed(seed));
     (machine.launch.lds_bytes, machine.launch.scratch_bytes) = (64 << 10, 0);
     let memory: Vec<u32> = (0..MEMORY_DWORDS).map(|_| corners::filled(&mut random, "f32") as u32).collect();
@@ -144,11 +152,16 @@ impl Comparison {
         let Pair { guest, wave, host } = self.pair;
         let (original, addresses) = machine(guest, wave, seed);
         let mut harness = Harness::new(guest, wave, room, seed, addresses);
+        let mut fields = vec![(F::PrivateSegmentSize, SCRATCH_BYTES)];
+        let mut random = Rng::with_seed(!seed);
+        match seed / 2 % 4 {
+            0 => {}
+            // As in OpenCL kernels.
+            1 => fields.extend([(F::DenormMode32, 0), (F::IeeeMode, 0)]),
+            2 => fields.extend(MODE_FIELDS.map(|field| (field, random.u32(..1 << field.bits().len())))),
+            _ => harness.set_mode(random.u32(..)),
+        }
         batch.iter().for_each(|instruction| harness.add(instruction));
-        // Every other batch flushes denormals, as OpenCL kernels do, and has IEEE mode off.
-        let flushes = [(F::DenormMode32, 0), (F::IeeeMode, 0)];
-        let fields =
-            [&[(F::PrivateSegmentSize, SCRATCH_BYTES)], &flushes[..(seed / 2 % 2 * 2) as usize]].concat();
         let elf = self.container.filled(wave, &harness.finish(), u32::from(room.vgprs) + 4, &fields);
         let run = |machine: &Machine, elf: &[u8]| {
             machine.overwrite(addresses[0], &harness.inputs);

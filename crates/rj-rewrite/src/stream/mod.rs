@@ -1,5 +1,6 @@
 //! A unit's new code, before it has addresses.
 
+mod errata;
 mod hazards;
 mod hints;
 mod islands;
@@ -107,6 +108,7 @@ impl Stream {
         if assembler.translates {
             waits::cover(self, original, assembler);
         }
+        errata::cover(self, assembler)?;
         islands::add(self, assembler)?;
         hazards::cover(self, original, assembler);
         hints::drop_false(self, assembler)?;

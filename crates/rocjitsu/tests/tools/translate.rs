@@ -117,3 +117,85 @@ fn skipped_vector_instructions_stay_skipped() {
         assert_eq!(folder.words("s.npy"), [31 - bits], "{host}");
     }
 }
+
+fn with_source(target: &str, source: &str) -> Folder {
+    let folder = Folder::new();
+    folder.write("more.h", format!("#define KERNEL __attribute__((global))\n#define CALLED __attribute__((device, noinline))\n{source}"));
+    folder.compile(&format!("--offload-arch={target} --no-gpu-bundle-output -o k.co -include more.h"));
+    folder
+}
+
+#[test]
+fn bad_code_refuses_only_the_kernels_that_lead_to_it() {
+    let folder = with_source(
+        "gfx1250",
+        r#"
+        CALLED void shared(unsigned* out, unsigned more) { *out += more; }
+        CALLED void garbled() { asm volatile(".long 0xffffffff"); }
+        KERNEL void broken(unsigned* out) { shared(out, 1); garbled(); }
+        KERNEL void indexed(unsigned* out, unsigned step) {
+          shared(out, 1);
+          asm volatile("s_get_pc_i64 s[20:21]\n s_add_co_u32 s20, s20, lit(16)\n s_add_co_u32 s20, s20, %0\n"
+                       "s_set_pc_i64 s[20:21]\n s_nop 0" :: "s"(step) : "s20", "s21", "scc");
+        }
+        KERNEL void sound(unsigned* out) { shared(out, 2); shared(out, 3); }"#,
+    );
+    // gfx1201 has the 64-bit addition that finds a callee, but not its 64-bit literal.
+    for host in ["gfx1201", "gfx942"] {
+        let launch =
+            format!("rocjitsu launch k.co --guest gfx1250 --target {host} --block 1 out:s.npy:u32:1");
+        folder.succeed(&format!("{launch} --kernel sound"));
+        assert_eq!(folder.words("s.npy"), [5]);
+        folder.refuse(
+            &format!("{launch} --kernel broken"),
+            &format!("it has no translation for {host}: at 0x"),
+        );
+        folder.refuse(&format!("{launch} u32:0 --kernel indexed"), "`s_set_pc_i64 s[20:21]` at 0x");
+    }
+}
+
+#[test]
+fn what_only_a_run_shows_to_be_untranslatable_is_reported() {
+    let folder = with_source(
+        "gfx942",
+        r#"
+        KERNEL void sets(unsigned* out, unsigned flipped) {
+          __builtin_amdgcn_s_setreg(0x4801, __builtin_amdgcn_s_getreg(0x4801) ^ flipped);
+          *out = __builtin_amdgcn_s_getreg(0x4801);
+        }"#,
+    );
+    let launch =
+        "rocjitsu launch k.co --guest gfx942 --target gfx1201 --kernel sets --block 1 out:s.npy:u32:1";
+    folder.succeed(&format!("{launch} u32:3"));
+    assert_eq!(folder.words("s.npy"), [0x3f3]);
+    let outcome = folder.run(&format!("{launch} u32:512"));
+    for part in [
+        "`s_setreg_b32 hwreg(HW_REG_MODE, 0, 10), s",
+        ": MODE has a value that it was not translated for",
+        "in sets(",
+    ] {
+        assert!(!outcome.status.success() && outcome.stderr.contains(part), "{part}: {outcome}");
+    }
+}
+
+/// Strict mode has no rules for these.
+#[test]
+fn the_errata_of_the_host_are_worked_around() {
+    let folder = with_source(
+        "gfx1030",
+        r#"
+        KERNEL void errata() { asm volatile("v_lshlrev_b64 v[0:1], v7, v[2:3]\n s_setreg_imm32_b32 hwreg(1, 0, 2), 1" ::: "v0", "v1", "v7"); }"#,
+    );
+    let after = |host: &str, start: &str| {
+        let listing = folder.succeed(&format!("rj_dbt_translate k.co --output-target {host}"));
+        let lines = listing.lines().map(|line| line.split(['/', ';']).next().unwrap().trim());
+        let text = Vec::from_iter(lines).join("\n");
+        assert!(text.contains(start), "{start:?} in {listing}");
+    };
+    after("gfx90a", ", v7\nv_lshlrev_b64 v[0:1], v");
+    after("gfx1250", "v_nop\nv_nop\ns_setreg_imm32_b32");
+    folder
+        .write("more.h", r#"__attribute__((global)) void masks() { asm volatile("s_not_b64 exec, exec"); }"#);
+    folder.compile("--offload-arch=gfx942 --no-gpu-bundle-output -o k.co -include more.h");
+    after("gfx1100", "s_not_b64 exec, exec\ns_waitcnt_depctr");
+}

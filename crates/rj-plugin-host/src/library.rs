@@ -2,7 +2,7 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
-use std::mem::offset_of;
+use std::mem::{ManuallyDrop, offset_of};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
@@ -88,7 +88,7 @@ impl Library {
                 Some(path.unwrap_or(file.clone().into())),
                 RTLD_NOW | RTLD_LOCAL,
             );
-            let library = Box::leak(Box::new(library.map_err(|error| match explain(&error) {
+            let library = ManuallyDrop::new(library.map_err(|error| match explain(&error) {
                 cause if cause.starts_with(&file) && cause.contains("No such file") => {
                     format!(
                         "{file} was not found beside librocjitsu.so or on the loader's path\n  \
@@ -97,7 +97,7 @@ impl Library {
                     )
                 }
                 cause => format!("it cannot be loaded: {cause}"),
-            })?));
+            })?);
             let symbol = |name: &str| {
                 let found = library.get::<*mut c_void>(name.as_bytes()).map(|symbol| *symbol);
                 found

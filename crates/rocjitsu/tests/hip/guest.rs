@@ -23,6 +23,14 @@ pub fn trials() -> Vec<Trial> {
             }));
         }
     }
+    // `cargo xtask pairs` leaves these two out, as they have the instructions of gfx1150 and gfx1201.
+    for (guest, host) in [("gfx1151", "gfx1200"), ("gfx1200", "gfx1151")] {
+        trials.push(crate::trial(format!("guest::{guest}-on-{host}::lds_tile_reuse"), move || {
+            expect_ok(
+                translated(guest, host, &["--strict"], Programs::Corpus, "lds_tile_reuse").arg("clean"),
+            );
+        }));
+    }
     let others: [(&str, fn()); 7] = [
         ("rocminfo", check_identity),
         ("by_hand", check_library_alone),

@@ -114,6 +114,12 @@ fn main() -> std::process::ExitCode {
         }
         trials.push(trial(format!("supercollider::{build}::trap"), move || supercollider::check_trap(build)));
     }
+    for build in Build::all().filter(|build| !build.is_principal()) {
+        let program = supercollider::PROGRAMS[0];
+        trials.push(trial(format!("supercollider::{build}::{program}"), move || {
+            supercollider::check(build, program)
+        }));
+    }
     for target in builds::runtime_targets() {
         trials.push(trial(format!("rocminfo::{target}"), move || check_rocminfo(target)));
     }

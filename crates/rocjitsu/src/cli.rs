@@ -1,8 +1,10 @@
 //! The command line of `rocjitsu`.
 
-use anyhow::{Result, anyhow};
+use std::path::Path;
+
+use anyhow::{Result, anyhow, bail};
 use clap::error::{ContextKind, ContextValue, ErrorKind};
-use clap::{ArgAction, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 
 use crate::tools::{checkpoint, disasm, inspect, instrument, launch};
 use crate::{demo, doctor, launcher, manuals};
@@ -76,7 +78,7 @@ pub fn run() -> Result<()> {
         Err(help) => return Ok(help.print()?),
     };
     match cli.command {
-        None => launcher::run(cli.launcher),
+        None => refuse_mistyped_command().and_then(|()| launcher::run(cli.launcher)),
         Some(Command::Demo) => demo::run(),
         Some(Command::Doctor) => doctor::run(),
         Some(Command::Completions(options)) => manuals::print_completions(options),
@@ -87,6 +89,23 @@ pub fn run() -> Result<()> {
         Some(Command::Restore(options)) => checkpoint::restore(options),
         Some(Command::Launch(options)) => launch::run(options),
     }
+}
+
+/// A program needs no `--` before it, so a first word that names nothing may be meant as either.
+fn refuse_mistyped_command() -> Result<()> {
+    let Some(word) = std::env::args_os().nth(1) else { return Ok(()) };
+    let is_name = word.to_str().is_some_and(|word| !word.starts_with('-') && !word.contains('/'));
+    if is_name && !Path::new(&word).exists() && launcher::program::find(&word).is_err() {
+        let cli = Cli::command();
+        let commands: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
+        bail!(
+            "`{}` is neither a command nor a program on PATH\n  \
+             help: write `rocjitsu -- PROGRAM`, or use one of: {}",
+            word.display(),
+            commands.join(", ")
+        );
+    }
+    Ok(())
 }
 
 fn usage_error(error: &clap::Error) -> anyhow::Error {

@@ -75,7 +75,10 @@ pub fn run(options: Options) -> Result<()> {
             config.threads = config.threads.or(handoff::threads(&|name| std::env::var_os(name))?);
             return daemon::serve(&config);
         }
-        bail!("no program to run\n  help: write `rocjitsu -- PROGRAM [ARGS]...`, or see `rocjitsu --help`");
+        bail!(
+            "no program to run\n  \
+             help: write `rocjitsu -- PROGRAM [ARGS]...`, try `rocjitsu demo`, or see `rocjitsu --help`"
+        );
     };
     options.settings.supervise()?;
     let path = program::find(name)?;

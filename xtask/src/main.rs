@@ -2,6 +2,7 @@
 
 mod bench;
 mod conformance;
+mod install;
 mod mutation;
 mod pairs;
 mod rccl;
@@ -26,9 +27,13 @@ const TEST_PACKAGES: &[&str] = &[
     "chromium",
     "cmake",
     "flatbuffers-compiler",
+    "gdb",
+    "libclang-rt-22-dev",
     "pkgconf",
     "qemu-user",
     "python3-pip",
+    "python3-pytest",
+    "python3-venv",
 ];
 
 /// Builds, tests and measures rocjitsu. ROCm comes from ROCM_PATH or /opt/rocm, or else is unpacked under target/.
@@ -50,6 +55,8 @@ enum Task {
     Bench(bench::Options),
     /// Run other people's test suites on the simulator, and update docs/conformance.md
     Conformance(conformance::Options),
+    /// Install with Cargo and as a wheel, and try each with the checkout gone, as a user who is not root
+    Install(install::Options),
     /// Remove each barrier and wait of real kernels in turn, and count what a checker finds
     Mutation(mutation::Options),
     /// Run the corpus translated from each target to each other, and update docs/translation.md
@@ -87,6 +94,7 @@ fn main() -> ExitCode {
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
         Task::Conformance(options) => conformance::run(options),
+        Task::Install(options) => install::run(options),
         Task::Mutation(options) => mutation::run(options),
         Task::Codegen { check } => generate("rj-tablegen", check),
         Task::Coverage { check } => generate("rj-judge", check),

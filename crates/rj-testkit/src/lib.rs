@@ -11,15 +11,19 @@
 
 mod compile;
 mod nops;
+mod pages;
 mod process;
 mod rocm;
+mod snapshot;
 mod suite;
 
 use std::path::{Path, PathBuf};
 
 pub use nops::{Nop, nops};
+pub use pages::shell_lines;
 pub use process::{Line, Outcome, Running, run};
 pub use rocm::Rocm;
+pub use snapshot::snapshot;
 pub use suite::{Suite, hip_sources, stem};
 
 /// For code that will run on gfx1250. With its schedulers on, clang 22 can put `s_set_vgpr_msb` ahead of the

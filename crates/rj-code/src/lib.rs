@@ -11,11 +11,12 @@ mod mapped_file;
 mod metadata;
 mod names;
 mod origins;
+mod packet;
 mod source;
 mod target_id;
 mod translated;
 
-pub use bundle::{Bundle, BundleEntry, bundles, targets};
+pub use bundle::{Bundle, BundleEntry, MAX_CODE_OBJECT_BYTES, bundles, targets};
 pub use descriptor::{DescriptorField, InitialSgpr, KernelDescriptor};
 pub use elf::{
     Binding, CodeObject, Kernel, Relocation, RelocationKind, Section, SectionKind, Segment, Symbol,
@@ -26,6 +27,7 @@ pub use mapped_file::MappedFile;
 pub use metadata::{Argument, KernelMetadata, Metadata};
 pub use names::{demangle, is_called, short_name};
 pub use origins::Origin;
+pub use packet::DispatchPacket;
 pub use rmpv::Value as MetadataValue;
 pub use source::{CodeLocation, SourceFrame, SourceLines};
 pub use target_id::TargetId;

@@ -7,6 +7,8 @@ use crate::{Error, Result};
 const KERNELS: &str = "amdhsa.kernels";
 /// Real metadata nests five deep, and the decoder counts two for each level.
 const MAX_DEPTH: usize = 64;
+/// Real metadata has four at its top, and each is compared with all before it.
+const MAX_KEYS: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Metadata {
@@ -72,6 +74,9 @@ impl Metadata {
                     }
                     (Some(_), _) => {}
                     (None, value) => entries.push((key, value)),
+                }
+                if entries.len() > MAX_KEYS {
+                    return Err(Error::Metadata(format!("it has more than {MAX_KEYS} keys")));
                 }
             }
         }

@@ -15,7 +15,7 @@ use crate::lower::lower;
 use crate::memory::{Global, RegionCache};
 use crate::pipeline::{Cut, HazardStates, Stretch};
 use crate::program::Program;
-use crate::{Access, AddressSpace, FaultKind, Options, VectorUnit};
+use crate::{Access, AddressSpace, FaultKind, Options};
 
 /// More than the longest block.
 const FETCH_BYTES: usize = 4096;
@@ -33,11 +33,6 @@ pub struct CodeCache {
 impl CodeCache {
     pub fn new(target: Target) -> Self {
         Self::with_options(target, Options::default())
-    }
-
-    /// For the interpreter alone.
-    pub fn with_vector_unit(target: Target, unit: VectorUnit) -> Self {
-        Self::with_options(target, Options { unit, jit: None, ..Options::default() })
     }
 
     pub fn with_options(target: Target, mut options: Options) -> Self {

@@ -19,6 +19,8 @@ use crate::{AddressSpace, CodeCache, Fault, LaunchError};
 
 /// The length of a slice, in simple steps: about a millisecond.
 const SLICE: i64 = 400_000;
+/// So many would take days if they did nothing, so a larger grid is a mistake.
+const MAX_WORKGROUPS: u64 = 1 << 40;
 
 /// What a dispatch packet asks for.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -106,6 +108,9 @@ impl Dispatch {
             code.options().strict.as_ref(),
             &mut Global::new(&*memory, &mut RegionCache::new()),
         )?;
+        if count(entry.workgroups()) > MAX_WORKGROUPS {
+            return Err(LaunchError::GridSize(entry.workgroups()));
+        }
         let clusters = Clusters::new(launch.cluster, entry.workgroups(), code.target())?;
         code.rivals.iter().try_for_each(|rivals| rivals.compare(&launch, &memory))?;
         let code = code.kernel(launch.kernel_object, entry.environment, &*memory);

@@ -83,6 +83,8 @@ pub enum LaunchError {
     UnmappedArguments(u64),
     #[error("a workgroup of {0:?} work-items: each side must be at least 1, and the total at most 1024")]
     WorkgroupSize([u16; 3]),
+    #[error("a grid of {0:?} workgroups: the total must be at most 2^40")]
+    GridSize([u32; 3]),
     #[error("clusters of {size:?} workgroups: {why}")]
     ClusterSize { size: [u32; 3], why: &'static str },
     #[error("the workgroup asks for {asked} bytes of LDS, and the target has {limit}")]

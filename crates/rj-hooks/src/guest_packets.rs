@@ -9,7 +9,7 @@ use std::sync::{Mutex, PoisonError};
 use crate::api::Handle;
 use crate::host_memory::allocate;
 
-const PACKET_BYTES: usize = 64;
+const PACKET_BYTES: usize = rj_code::DispatchPacket::SIZE;
 const CHUNK_BYTES: usize = 1 << 16;
 
 /// The part of a packet before its addresses, which differ from launch to launch.

@@ -6,6 +6,7 @@ use std::collections::BTreeMap;
 use std::ffi::c_void;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock};
 
+use rj_code::DispatchPacket as Packet;
 use rj_guest::{Needs, Sizes};
 
 use crate::api::{self, Handle, PacketWriter, Pointer, QueueError, SUCCESS, Status};
@@ -13,26 +14,6 @@ use crate::lifecycle::client;
 use crate::{executables, guest_packets};
 
 const COOPERATIVE: u32 = 2;
-const KERNEL_DISPATCH: u8 = 2;
-
-/// `hsa_kernel_dispatch_packet_t`.
-#[derive(Clone, Copy)]
-#[repr(C, align(64))]
-struct Packet {
-    kind: u8,
-    flags: u8,
-    setup: u16,
-    workgroup: [u16; 3],
-    reserved: u16,
-    grid: [u32; 3],
-    scratch_bytes: u32,
-    lds_bytes: u32,
-    kernel_object: u64,
-    kernarg_address: u64,
-    /// Reserved, and so free for what `rj_dbt::Launch::wants_guest_packet` asks.
-    guest_packet: usize,
-    completion_signal: u64,
-}
 
 /// By kernel object.
 static NEEDS: RwLock<BTreeMap<u64, Arc<Needs>>> = RwLock::new(BTreeMap::new());
@@ -138,57 +119,55 @@ unsafe extern "C" fn report_error(status: Status, queue: Pointer, handler: Point
     }
 }
 
-impl Packet {
-    fn needs(&self) -> Option<Arc<Needs>> {
-        let needs = NEEDS.read().unwrap_or_else(PoisonError::into_inner);
-        needs.get(&self.kernel_object).filter(|_| self.kind == KERNEL_DISPATCH).cloned()
-    }
+fn needs_of(packet: &Packet) -> Option<Arc<Needs>> {
+    let needs = NEEDS.read().unwrap_or_else(PoisonError::into_inner);
+    needs.get(&packet.kernel_object).filter(|_| packet.kind == Packet::KIND).cloned()
+}
 
-    fn for_host(self, agent: Handle) -> Self {
-        let Some(needs) = self.needs() else { return self };
-        let twin = |what: &str| match executables::twin(self.kernel_object, self.lds_bytes, agent) {
-            Ok(kernel_object) => Ok(Self { kernel_object, ..self }.for_host(agent)),
-            Err(cause) => Err(format!("{what}: {cause}")),
-        };
-        let fitted = match self.fitted(&needs, agent) {
-            _ if needs.is_deferred => twin(&format!("{} cannot be translated", needs.kernel)),
-            Err(reason) if needs.lacks_lds(self.lds_bytes) => {
-                twin(&format!("{reason}. It cannot be moved to global memory now"))
-            }
-            fitted => fitted,
-        };
-        fitted.unwrap_or_else(|reason| self.refused(&needs, &reason))
-    }
-
-    fn fitted(self, needs: &Needs, agent: Handle) -> Result<Self, String> {
-        let Self { workgroup, grid, scratch_bytes, lds_bytes, mut guest_packet, .. } = self;
-        let Sizes { workgroup, grid, scratch_bytes, lds_bytes } =
-            needs.fit(Sizes { workgroup, grid, scratch_bytes, lds_bytes })?;
-        if needs.wants_guest_packet {
-            // SAFETY: a packet is longer than its shape, and has no padding.
-            let shape = unsafe { std::mem::transmute_copy(&self) };
-            guest_packet =
-                guest_packets::address_of(shape, agent).ok_or("there is no memory to copy a packet to")?;
+fn for_host(packet: Packet, agent: Handle) -> Packet {
+    let Some(needs) = needs_of(&packet) else { return packet };
+    let twin = |what: &str| match executables::twin(packet.kernel_object, packet.lds_bytes, agent) {
+        Ok(kernel_object) => Ok(for_host(Packet { kernel_object, ..packet }, agent)),
+        Err(cause) => Err(format!("{what}: {cause}")),
+    };
+    let fitted = match fitted(packet, &needs, agent) {
+        _ if needs.is_deferred => twin(&format!("{} cannot be translated", needs.kernel)),
+        Err(reason) if needs.lacks_lds(packet.lds_bytes) => {
+            twin(&format!("{reason}. It cannot be moved to global memory now"))
         }
-        Ok(Self { workgroup, grid, scratch_bytes, lds_bytes, guest_packet, ..self })
-    }
+        fitted => fitted,
+    };
+    fitted.unwrap_or_else(|reason| refused(packet, &needs, &reason))
+}
 
-    /// Makes the queue stop with an error, which the runtime passes on to the program.
-    fn refused(self, needs: &Needs, reason: &str) -> Self {
-        client().print_error(reason);
-        match needs.refusal {
-            // Its code is a trap.
-            Some(_) => Self { lds_bytes: 0, ..self },
-            // No packet processor takes a dispatch with no dimensions, or with no code.
-            None => Self { setup: 0, kernel_object: 0, ..self },
-        }
+fn fitted(packet: Packet, needs: &Needs, agent: Handle) -> Result<Packet, String> {
+    let Packet { workgroup, grid, scratch_bytes, lds_bytes, mut guest_packet, .. } = packet;
+    let Sizes { workgroup, grid, scratch_bytes, lds_bytes } =
+        needs.fit(Sizes { workgroup, grid, scratch_bytes, lds_bytes })?;
+    if needs.wants_guest_packet {
+        // SAFETY: a packet is longer than its shape, and has no padding.
+        let shape = unsafe { std::mem::transmute_copy(&packet) };
+        guest_packet =
+            guest_packets::address_of(shape, agent).ok_or("there is no memory to copy a packet to")? as u64;
+    }
+    Ok(Packet { workgroup, grid, scratch_bytes, lds_bytes, guest_packet, ..packet })
+}
+
+/// Makes the queue stop with an error, which the runtime passes on to the program.
+fn refused(packet: Packet, needs: &Needs, reason: &str) -> Packet {
+    client().print_error(reason);
+    match needs.refusal {
+        // Its code is a trap.
+        Some(_) => Packet { lds_bytes: 0, ..packet },
+        // No packet processor takes a dispatch with no dimensions, or with no code.
+        None => Packet { setup: 0, kernel_object: 0, ..packet },
     }
 }
 
 unsafe extern "C" fn submit(packets: *const c_void, count: u64, _: u64, agent: Pointer, write: PacketWriter) {
     // SAFETY: the runtime passes this many packets from a queue, which are aligned.
     let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
-    let fitted: Vec<_> = packets.iter().map(|packet| packet.for_host(agent as Handle)).collect();
+    let fitted: Vec<_> = packets.iter().map(|&packet| for_host(packet, agent as Handle)).collect();
     // SAFETY: there are `count` packets, which the writer copies.
     unsafe { write(fitted.as_ptr().cast(), count) }
 }

@@ -7,10 +7,11 @@ use rj_gpu::{PAGE, Permissions};
 use zerocopy::{FromZeros, IntoBytes};
 
 use crate::abi::{self, AMDGPU_REQUESTS};
-use crate::ioctl::{ADDRESSES, Request};
+use crate::ioctl::Request;
 use crate::machine::{Command, Span};
 use crate::memory::{Object, VRAM, page_range};
-use crate::{Errno, Kfd, Result, lock, topology};
+use crate::queries::ADDRESSES;
+use crate::{Errno, Kfd, Result, chips, lock, topology};
 
 // Requests that all DRM drivers share.
 const VERSION: u8 = 0x00;
@@ -162,7 +163,7 @@ impl Kfd {
                 .as_bytes()
                 .to_vec(),
             READ_REGISTERS if args.parameters[..2] == [GB_ADDR_CONFIG, 1] => {
-                topology::address_config(device.target).as_bytes().to_vec()
+                chips::address_config(device.target).as_bytes().to_vec()
             }
             DEVICE => device_info(device).as_bytes().to_vec(),
             query => {
@@ -187,7 +188,7 @@ fn device_info(device: &rj_config::Device) -> abi::DeviceInfo {
         chip_revision: device.revision_id,
         external_revision: device.revision_id,
         pci_revision: device.pci_revision_id,
-        family: topology::family(device),
+        family: chips::family(device),
         shader_engines: device.num_shader_engines,
         arrays_per_engine: device.num_shader_arrays_per_engine,
         counter_khz: (REALTIME_HZ / 1000) as u32,

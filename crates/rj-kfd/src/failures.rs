@@ -14,6 +14,7 @@ const WAVE_ABORT: u32 = 1;
 const WAVE_TRAP: u32 = 2;
 const ILLEGAL_INSTRUCTION: u32 = 4;
 const APERTURE_VIOLATION: u32 = 6;
+const DIMENSIONS_INVALID: u32 = 16;
 const LDS_SIZE_INVALID: u32 = 17;
 const CODE_INVALID: u32 = 18;
 const PACKET_UNSUPPORTED: u32 = 20;
@@ -83,6 +84,7 @@ fn exception_code(cause: &Cause) -> u32 {
         (_, Some(FaultKind::Trap { id: 2 })) => WAVE_ABORT,
         (Cause::Launch(LaunchError::WorkgroupSize(_)), _) => WORKGROUP_SIZE_INVALID,
         (Cause::Launch(LaunchError::LdsSize { .. } | LaunchError::ScratchSize { .. }), _) => LDS_SIZE_INVALID,
+        (Cause::Launch(LaunchError::GridSize(_)), _) => DIMENSIONS_INVALID,
         (Cause::Launch(_), _) => CODE_INVALID,
         (Cause::MalformedPacket(_) | Cause::UnsupportedPacket(_), _) => PACKET_UNSUPPORTED,
         _ => WAVE_TRAP,

@@ -1,21 +1,15 @@
-//! Routes each request to its handler, and answers those that only ask about the device.
+//! Routes each request to its handler.
 
-use std::sync::OnceLock;
-
-use rj_exec::{LDS_APERTURE, REALTIME_HZ, SCRATCH_APERTURE, realtime};
-use rustix::time::{ClockId, clock_gettime};
 use zerocopy::{FromBytes, Immutable, IntoBytes};
 
 use crate::abi::{self, KFD_REQUESTS, KFD_VENDOR_REQUESTS};
 use crate::caller::Caller;
 use crate::code_objects;
 use crate::machine::Command;
-use crate::{Errno, Kfd, Node, Result, topology};
+use crate::{Errno, Kfd, Node, Result, chips};
 
 /// The interface that we implement. Event ages came with 1.14.
 const VERSION: abi::Version = abi::Version { major: 1, minor: 17 };
-/// The addresses that the runtime may choose from: all of the process's.
-pub(crate) const ADDRESSES: [u64; 2] = [0x1_0000, (1 << 47) - 1];
 /// Tells the runtime not to attempt a GPU core dump, which needs the debugger's interface.
 const HAS_CORE_DUMPS: u32 = 1 << 31;
 
@@ -82,7 +76,7 @@ impl Kfd {
             "GET_CLOCK_COUNTERS" => call.serve(|args| self.clock_counters(args)),
             "GET_PROCESS_APERTURES_NEW" => call.serve(|args| self.apertures(args)),
             "GET_TILE_CONFIG" => call.serve(|args: &mut abi::TileConfig| {
-                args.gb_addr_config = topology::address_config(self.card(args.gpu_id)?.target);
+                args.gb_addr_config = chips::address_config(self.card(args.gpu_id)?.target);
                 (args.counts, args.banks, args.ranks) = ([0; 2], 0, 0);
                 Ok(())
             }),
@@ -131,37 +125,5 @@ impl Kfd {
             "" => Err(self.refuse(format!("request {number:#04x} of /dev/kfd"), Errno::NOTTY)),
             name => Err(self.refuse(format!("AMDKFD_IOC_{name}"), Errno::NOTTY)),
         }
-    }
-
-    fn clock_counters(&self, args: &mut abi::ClockCounters) -> Result<()> {
-        let nanos = |clock| {
-            let time = clock_gettime(clock);
-            time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-        };
-        // The runtime divides by the difference of two readings, so a call lasts at least one tick.
-        let before = realtime();
-        args.gpu = std::iter::repeat_with(realtime).find(|&now| now > before).unwrap_or(before);
-        // The runtime scales timestamps by the ratio of the two clocks, so jitter between them would change how long
-        // a kernel seems to take.
-        static ORIGIN: OnceLock<u64> = OnceLock::new();
-        let elapsed = args.gpu * (1_000_000_000 / REALTIME_HZ);
-        args.system = ORIGIN.get_or_init(|| nanos(ClockId::Boottime).saturating_sub(elapsed)) + elapsed;
-        args.cpu = nanos(ClockId::MonotonicRaw);
-        args.system_hz = 1_000_000_000;
-        Ok(())
-    }
-
-    fn apertures(&self, args: &mut abi::AperturesArgs) -> Result<()> {
-        let all = self.cards.iter().map(|card| abi::Apertures {
-            lds: [LDS_APERTURE, LDS_APERTURE | 0xffff_ffff],
-            scratch: [SCRATCH_APERTURE, SCRATCH_APERTURE | 0xffff_ffff],
-            gpuvm: ADDRESSES,
-            gpu_id: card.gpu_id,
-            pad: 0,
-        });
-        // A count of 0 asks how many there are.
-        let list: Vec<_> = all.take(args.count as usize).collect();
-        args.count = if list.is_empty() { self.cards.len() } else { list.len() } as u32;
-        self.caller.write(args.pointer, &list[..])
     }
 }

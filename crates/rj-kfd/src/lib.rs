@@ -5,6 +5,7 @@
 
 mod abi;
 mod caller;
+mod chips;
 mod code_objects;
 mod devices;
 mod drm;
@@ -15,6 +16,7 @@ mod ioctl;
 pub mod machine;
 mod memory;
 mod mmap;
+mod queries;
 mod queues;
 mod svm;
 pub mod topology;

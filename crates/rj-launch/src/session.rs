@@ -1,107 +1,50 @@
 //! A device with the least of a runtime: memory, a loader and synchronous launches.
 
-use std::fmt;
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use rj_code::{CodeObject, KernelDescriptor, KernelMetadata};
+use rj_code::{CodeObject, DispatchPacket, KernelDescriptor};
 use rj_config::Config;
 use rj_gpu::{AllocationKind, Buffer, Failure, Gpu, Launch, LoadedCode, Memory, PAGE, Permissions, Pool};
-use rj_guest::{Manifest, Needs, Sizes};
+use rj_guest::Sizes;
 use rj_isa::Target;
 
 use crate::error::refuse;
 use crate::kernarg::{Kernarg, service_at};
-use crate::{Error, Geometry, Result, Value};
+use crate::{Error, Geometry, LoadedKernel, Result, Value};
 
 const DATA: Permissions = Permissions { write: true, execute: false };
 /// Compilers widen a scalar load up to the alignment that they can prove.
 const WIDENED_LOAD_BYTES: u64 = 16;
-const MAX_WORKGROUP_SIZE: u32 = 1024;
 /// Where `amd_queue_t` has the high halves of the LDS and scratch apertures.
 const QUEUE_APERTURES: u64 = 64;
-const PACKET_BYTES: u64 = 64;
+const PACKET_BYTES: u64 = DispatchPacket::SIZE as u64;
 
 pub struct Session {
     gpu: Gpu,
     /// An `amd_queue_t`, for the kernels that read theirs.
     queue: u64,
-}
-
-/// A kernel in a [`Session`]'s memory. It displays as its demangled name.
-#[derive(Clone, Debug)]
-pub struct LoadedKernel {
-    pub name: String,
-    pub descriptor: KernelDescriptor,
-    pub metadata: Option<KernelMetadata>,
-    descriptor_address: u64,
-    /// If it is a translation.
-    needs: Option<Needs>,
-}
-
-impl LoadedKernel {
-    fn all_in(object: &CodeObject, base: u64) -> Result<Vec<Self>> {
-        let metadata = object.metadata()?;
-        let mut needs = Manifest::read(object)?.into_iter().flat_map(|found| found.kernels);
-        let kernels = object.kernels.iter().map(|kernel| Self {
-            name: kernel.name.to_owned(),
-            descriptor: kernel.descriptor,
-            metadata: metadata.as_ref().and_then(|metadata| metadata.kernel(kernel.name)).cloned(),
-            descriptor_address: base.wrapping_add(kernel.descriptor_symbol.address),
-            needs: needs.next(),
-        });
-        Ok(kernels.collect())
-    }
-
-    /// The arguments that a caller passes.
-    pub fn parameters(&self) -> impl Iterator<Item = &rj_code::Argument> {
-        self.metadata.iter().flat_map(|metadata| &metadata.arguments).filter(|argument| !argument.is_hidden())
-    }
-
-    fn kind(&self) -> Option<&str> {
-        self.metadata.as_ref()?.kind.as_deref()
-    }
-
-    /// The grid in work-items, if the kernel can run in this shape.
-    fn check(&self, geometry: &Geometry) -> Result<[u32; 3]> {
-        let Geometry { grid, block, .. } = *geometry;
-        let limit = self.metadata.as_ref().and_then(|metadata| metadata.max_workgroup_size);
-        let limit = limit.unwrap_or(MAX_WORKGROUP_SIZE).min(MAX_WORKGROUP_SIZE);
-        let required = self.metadata.as_ref().and_then(|metadata| metadata.required_workgroup_size);
-        if grid.contains(&0) || block.contains(&0) {
-            refuse!("each side of the grid and of the block must be at least 1");
-        } else if block.into_iter().fold(1, u32::saturating_mul) > limit {
-            refuse!("a block of {block:?} is too large: {self} allows {limit} work-items");
-        } else if let Some(required) =
-            required.filter(|required| *required != block && !required.contains(&0))
-        {
-            refuse!("{self} requires a block of {required:?}, not {block:?}");
-        }
-        match [0, 1, 2].map(|axis| grid[axis].checked_mul(block[axis])) {
-            [Some(x), Some(y), Some(z)] => Ok([x, y, z]),
-            _ => refuse!("a grid of {grid:?} blocks has more than {} work-items on one side", u32::MAX),
-        }
-    }
-}
-
-impl fmt::Display for LoadedKernel {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&rj_code::demangle(&self.name))
-    }
+    /// What [`Self::kernel_called`] has found since code was last added.
+    called: Mutex<HashMap<String, Arc<LoadedKernel>>>,
 }
 
 impl Session {
     pub fn new(config: &Config) -> Result<Self> {
-        let Self { gpu, .. } = Self::empty(config, 0)?;
+        let Self { gpu, called, .. } = Self::empty(config, 0)?;
         let queue = gpu.allocate(PAGE, DATA).or(Err(Error::OutOfMemory(PAGE)))?;
         let apertures = [rj_exec::LDS_APERTURE, rj_exec::SCRATCH_APERTURE].map(|base| (base >> 32) as u32);
         gpu.memory().write(queue + QUEUE_APERTURES, &apertures)?;
-        Ok(Self { gpu, queue })
+        Ok(Self { gpu, queue, called })
     }
 
     /// One with no memory yet, for a caller that restores all of it, and the `amd_queue_t` at `queue`.
     pub fn empty(config: &Config, queue: u64) -> Result<Self> {
         let pool = Pool::try_for_config(config).map_err(|error| Error::Usage(error.to_string()))?;
-        Ok(Self { gpu: Gpu::new(&pool, config.device.target, config.device.resident_waves()), queue })
+        Ok(Self {
+            gpu: Gpu::new(&pool, config.device.target, config.device.resident_waves()),
+            queue,
+            called: Mutex::default(),
+        })
     }
 
     pub fn queue_address(&self) -> u64 {
@@ -162,7 +105,7 @@ impl Session {
             written = written.clone().and(self.memory().write(base + offset, bytes))
         })?;
         written?;
-        self.gpu.add_code(LoadedCode { base, elf: elf.into() });
+        self.add_code(LoadedCode { base, elf: elf.into() });
 
         let (special, ordinary): (Vec<_>, _) =
             kernels.into_iter().partition(|kernel| matches!(kernel.kind(), Some("init" | "fini")));
@@ -176,6 +119,24 @@ impl Session {
     pub fn kernels(&self) -> Result<Vec<LoadedKernel>> {
         let of = |code: &LoadedCode| LoadedKernel::all_in(&CodeObject::parse(&code.elf)?, code.base);
         Ok(self.gpu.added_code().iter().map(of).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn called(&self) -> MutexGuard<'_, HashMap<String, Arc<LoadedKernel>>> {
+        self.called.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// By its symbol or its C++ name. Of several, it is the one that was loaded last.
+    pub fn kernel_called(&self, name: &str) -> Result<Arc<LoadedKernel>> {
+        let mut called = self.called();
+        if !called.contains_key(name) {
+            let Some(kernel) =
+                self.kernels()?.into_iter().rfind(|kernel| rj_code::is_called(&kernel.name, name))
+            else {
+                refuse!("no loaded kernel is called `{name}`");
+            };
+            called.insert(name.into(), kernel.into());
+        }
+        Ok(called[name].clone())
     }
 
     /// Makes a kernel of the code at `entry`.
@@ -221,13 +182,13 @@ impl Session {
             ..Launch::default()
         };
         // A translated kernel reads the sizes that its caller gave from a second packet.
-        let mut packets = packet(&launch, geometry.dimensions());
+        let mut own = packet(&launch, geometry.dimensions());
         if kernel.needs.as_ref().is_some_and(|needs| needs.wants_guest_packet) {
-            packets.extend([packet_address + PACKET_BYTES, 0].map(u64::to_le_bytes).as_flattened());
-            let original = Launch { grid: asked.grid, workgroup: asked.workgroup, ..launch.clone() };
-            packets.extend(packet(&original, geometry.dimensions()));
+            let original = DispatchPacket { grid: asked.grid, workgroup: asked.workgroup, ..own };
+            own.guest_packet = packet_address + PACKET_BYTES;
+            self.memory().write(own.guest_packet, &original)?;
         }
-        self.memory().write(packet_address, &packets[..])?;
+        self.memory().write(packet_address, &own)?;
         self.memory().write(launch.kernarg_address, &kernarg.bytes[..])?;
         Ok(launch)
     }
@@ -249,7 +210,7 @@ impl Session {
         let packet_address = self.allocate(PACKET_BYTES)?;
         let launch = Launch { packet_address, queue_address: self.queue, ..launch };
         self.memory()
-            .write(packet_address, &packet(&launch, Geometry::new(launch.grid, [1; 3]).dimensions())[..])?;
+            .write(packet_address, &packet(&launch, Geometry::new(launch.grid, [1; 3]).dimensions()))?;
         let outcome = self.gpu.run_while(launch, may_go_on);
         self.free(packet_address);
         Ok(outcome?)
@@ -263,17 +224,12 @@ impl Session {
     /// See [`Gpu::add_code`].
     pub fn add_code(&self, code: LoadedCode) {
         self.gpu.add_code(code);
+        self.called().clear();
     }
 }
 
-/// The AQL dispatch packet, which kernels read their sizes from.
-fn packet(launch: &Launch, dimensions: u16) -> Vec<u8> {
-    const KERNEL_DISPATCH: u16 = 2;
-    let ([x, y, z], [width, height, depth]) = (launch.workgroup, launch.grid);
-    [
-        [KERNEL_DISPATCH, dimensions, x, y, z, 0].map(u16::to_le_bytes).as_flattened(),
-        [width, height, depth, launch.scratch_bytes, launch.lds_bytes].map(u32::to_le_bytes).as_flattened(),
-        [launch.kernel_object, launch.kernarg_address].map(u64::to_le_bytes).as_flattened(),
-    ]
-    .concat()
+fn packet(launch: &Launch, dimensions: u16) -> DispatchPacket {
+    let Launch { workgroup, grid, scratch_bytes, lds_bytes, kernel_object, kernarg_address, .. } = *launch;
+    let blank = DispatchPacket { kind: DispatchPacket::KIND, setup: dimensions, ..DispatchPacket::default() };
+    DispatchPacket { workgroup, grid, scratch_bytes, lds_bytes, kernel_object, kernarg_address, ..blank }
 }

@@ -5,12 +5,15 @@ use std::io::Read;
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
 use super::table::{Slot, Table};
-use super::take_number;
+use super::{MAX_CODE_OBJECT_BYTES, take_number};
 use crate::{Error, Result};
 
 pub(super) const MAGIC: &[u8] = b"CCOB";
 const MAX_BUNDLE_BYTES: u64 = 16 << 30;
-const MAX_CODE_OBJECT_BYTES: u64 = 2 << 30;
+/// Up to this size a bundle may be mostly zeros, as one with a large initialised array is.
+const MAX_SPARSE_BYTES: u64 = 256 << 20;
+/// How many times its compressed size a larger one may have.
+const MAX_RATIO: u64 = 1000;
 /// Enough for the largest table that is accepted.
 const TABLE_BYTES: u64 = 120 << 10;
 const CHUNK_BYTES: usize = 128 << 10;
@@ -83,6 +86,10 @@ impl<'a> Compressed<'a> {
         if uncompressed_size / method.best_ratio() > payload.len() as u64 {
             let size = payload.len();
             return Err(corrupt(format!("it claims that {size} bytes decompress to {uncompressed_size}")));
+        }
+        if uncompressed_size > MAX_SPARSE_BYTES.max(payload.len() as u64 * MAX_RATIO) {
+            let what = "an offload bundle that is compressed over 1000 times";
+            return Err(Error::TooLarge { what, size: uncompressed_size, limit: MAX_SPARSE_BYTES });
         }
         let mut bundle = Self { size_in_file: claimed as usize, method, payload, uncompressed_size, hash };
         if total.is_none() {

@@ -12,6 +12,9 @@ use self::compressed::Compressed;
 use self::table::{Slot, Table};
 use crate::{Error, Result, TargetId, elf};
 
+/// The largest that is taken out of anything compressed.
+pub const MAX_CODE_OBJECT_BYTES: u64 = 2 << 30;
+
 /// The code of one translation unit, for each target that it was compiled for.
 ///
 /// A bare code object counts as a bundle of one.

@@ -87,6 +87,11 @@ impl<'a> CodeObject<'a> {
         if table.is_empty() {
             return Err(Error::Unsupported("a code object without section headers".into()));
         }
+        // Otherwise a small file could have its bytes read as many thousands of tables.
+        let sizes = table.iter().filter_map(|section| Some(section.data(LE, data).ok()?.len() as u64));
+        if sizes.sum::<u64>() > data.len() as u64 {
+            return Err(Error::Elf("its sections overlap".into()));
+        }
         let mut metadata_notes = Vec::new();
         for section in table.iter() {
             let Some(mut notes) = section.notes(LE, data)? else { continue };

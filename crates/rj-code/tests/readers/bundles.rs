@@ -77,6 +77,15 @@ fn huge_claims_are_refused() {
 }
 
 #[test]
+fn a_decompression_bomb_is_refused_unread() {
+    // A zstd frame of 8,192 blocks, each of which repeats one byte 128 Ki times.
+    let frame = [&b"\x28\xb5\x2f\xfd\x00\x58"[..], &b"\x02\x00\x10\x00".repeat(8192), b"\x01\0\0"].concat();
+    let sizes = [32 + frame.len() as u64, 1 << 30, 0].map(u64::to_le_bytes);
+    let error = extract_all(&[b"CCOB\x03\0\x01\0", sizes.as_flattened(), &frame].concat()).unwrap_err();
+    assert!(error.to_string().contains("over 1000 times claims 1073741824 bytes"), "{error}");
+}
+
+#[test]
 fn every_truncation_is_an_error() {
     let plain = plain_bundle();
     let object = extract_all(&plain).unwrap().remove(0);

@@ -69,7 +69,7 @@ fn source_lines_agree_with_llvm_symbolizer() {
     let kernel = &object.kernels[0];
     let addresses: Vec<u64> = object.function_extent(kernel.section, kernel.entry).step_by(4).collect();
     let judged = stdout_of(
-        Command::new("llvm-symbolizer-22")
+        Command::new(concat!("llvm-symbolizer-", env!("LLVM_MAJOR")))
             .args(["--functions=none", "--obj"])
             .arg(file.path())
             .args(addresses.iter().map(u64::to_string)),
@@ -90,4 +90,22 @@ fn source_lines_agree_with_llvm_symbolizer() {
         deepest = deepest.max(location.frames.len());
     }
     assert_eq!(deepest, 2, "`square` is inlined");
+}
+
+#[test]
+fn tables_that_would_take_quadratic_time_are_refused() {
+    let mut bytes = code_object("gfx950");
+    let headers = bytes[u64::from_le_bytes(*bytes[0x28..].first_chunk().unwrap()) as usize..].to_vec();
+    let mut repeated = [&bytes[..], &headers.repeat(9)].concat();
+    repeated[0x3c..0x3e].copy_from_slice(&(10 * headers.len() as u16 / 64).to_le_bytes());
+    assert!(CodeObject::parse(&repeated).is_err_and(|error| error.to_string().contains("sections overlap")));
+
+    // The note's header and name take 20 bytes. Then comes a map of 300 numbers to nil.
+    let note = CodeObject::parse(&bytes).unwrap().section(".note").unwrap().bytes.as_ptr().addr()
+        - bytes.as_ptr().addr();
+    let entries = (0..300u16).flat_map(|key| [&[0xcd][..], &key.to_be_bytes(), &[0xc0]].concat());
+    let map: Vec<u8> = [0xde, 1, 44].into_iter().chain(entries).collect();
+    bytes[note + 20..][..map.len()].copy_from_slice(&map);
+    let error = CodeObject::parse(&bytes).unwrap().metadata().unwrap_err();
+    assert!(error.to_string().contains("more than 256 keys"), "{error}");
 }

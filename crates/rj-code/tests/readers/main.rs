@@ -2,7 +2,6 @@
 
 mod bundles;
 mod code_objects;
-mod fuzz;
 
 use std::fs;
 use std::process::Command;
@@ -20,7 +19,7 @@ fn compile(flags: &str, environment: &[(&str, &str)]) -> Vec<u8> {
     let folder = tempfile::tempdir().unwrap();
     let output = folder.path().join("out");
     stdout_of(
-        Command::new("clang-22")
+        Command::new(concat!("clang-", env!("LLVM_MAJOR")))
             .args(
                 "-nogpuinc -nogpulib -O2 -gline-tables-only -fuse-cuid=none --no-offload-new-driver"
                     .split(' '),

@@ -89,10 +89,10 @@ impl Pass<'_> {
         if !wants.has(Wants::OPERANDS) {
             return;
         }
-        let register = |read: &RegisterAccess| match read.register.vector() {
+        let register = |read: &RegisterAccess| match Register::from_number(read.register.0) {
             // As in hardware, a register beyond the allocation reads as the first.
-            Some(index) => Register::Vector(if index < environment.vector_registers { index } else { 0 }),
-            None => rj_lane::ir::Scalar::from_index(read.register.0.into()).into(),
+            Register::Vector(index) if index >= environment.vector_registers => Register::Vector(0),
+            register => register,
         };
         let mut registers: Vec<Register> = instruction.reads.iter().map(register).collect();
         registers.sort();

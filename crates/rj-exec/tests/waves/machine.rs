@@ -19,9 +19,20 @@ pub fn assemble(target: Target, wave: WaveSize, text: &str) -> Vec<u8> {
     let true16 = if target.generation() >= Generation::Gfx11 { ",+real-true16" } else { "" };
     let (cpu, features) =
         (format!("-mcpu={target}"), format!("-mattr=+wavefrontsize{}{true16}", wave.lanes()));
-    let assembler =
-        ["llvm-mc-22", "-triple=amdgcn-amd-amdhsa", &cpu, &features, "-filetype=obj", "a.s", "-o", "a.o"];
-    for command in [&assembler[..], &["llvm-objcopy-22", "-O", "binary", "-j", ".text", "a.o", "a.bin"]] {
+    let assembler = [
+        concat!("llvm-mc-", env!("LLVM_MAJOR")),
+        "-triple=amdgcn-amd-amdhsa",
+        &cpu,
+        &features,
+        "-filetype=obj",
+        "a.s",
+        "-o",
+        "a.o",
+    ];
+    for command in [
+        &assembler[..],
+        &[concat!("llvm-objcopy-", env!("LLVM_MAJOR")), "-O", "binary", "-j", ".text", "a.o", "a.bin"],
+    ] {
         let output =
             Command::new(command[0]).args(&command[1..]).current_dir(&dir).output().expect(command[0]);
         assert!(output.status.success(), "{target}: {}", String::from_utf8_lossy(&output.stderr));

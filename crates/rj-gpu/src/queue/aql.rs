@@ -2,15 +2,16 @@
 
 use std::collections::VecDeque;
 
+use rj_code::DispatchPacket;
 use rj_exec::AddressSpace;
-use zerocopy::{FromBytes, IntoBytes, transmute};
+use zerocopy::transmute;
 
 use super::pm4::Pm4;
 use super::stream::{Engine, Stream};
 use super::{QueueLayout, Ring, Running, Stop, wide};
 use crate::{BadAccess, Cause, Gpu, Launch};
 
-pub(super) const PACKET_BYTES: u64 = 64;
+pub(super) const PACKET_BYTES: u64 = DispatchPacket::SIZE as u64;
 /// How many packets without the barrier bit run side by side.
 const MOST_IN_FLIGHT: usize = 64;
 /// Where `amd_queue_t` has the read index.
@@ -19,7 +20,7 @@ const READ_INDEX_OFFSET: u64 = 128;
 // The low byte of the header.
 const VENDOR: u8 = 0;
 const INVALID: u8 = 1;
-const DISPATCH: u8 = 2;
+const DISPATCH: u8 = DispatchPacket::KIND;
 const BARRIER_AND: u8 = 3;
 const AGENT_DISPATCH: u8 = 4;
 const BARRIER_OR: u8 = 5;
@@ -34,21 +35,6 @@ const SIGNAL_VALUE: u64 = 8;
 const SIGNAL_MAILBOX: u64 = 16;
 const SIGNAL_EVENT: u64 = 24;
 const SIGNAL_TIMES: u64 = 32;
-
-#[derive(FromBytes, IntoBytes)]
-#[repr(C)]
-struct DispatchPacket {
-    header: u16,
-    setup: u16,
-    workgroup: [u16; 3],
-    reserved: u16,
-    grid: [u32; 3],
-    scratch_bytes: u32,
-    lds_bytes: u32,
-    kernel_object: u64,
-    kernarg_address: u64,
-    reserved_and_signal: [u64; 2],
-}
 
 /// What a started packet waits for.
 enum Pending {

@@ -68,6 +68,26 @@ pub enum Register {
     Vector(u16),
 }
 
+impl Register {
+    const FIRST_VECTOR: u16 = 256;
+
+    /// Scalars count from 0 and vectors from 256, as in the plugin ABI.
+    #[inline]
+    pub const fn number(self) -> u16 {
+        match self {
+            Self::Scalar(scalar) => scalar.0 as u16,
+            Self::Vector(index) => Self::FIRST_VECTOR + index,
+        }
+    }
+
+    #[inline]
+    pub fn from_number(number: u16) -> Self {
+        number
+            .checked_sub(Self::FIRST_VECTOR)
+            .map_or_else(|| Scalar::from_index(number.into()).into(), Self::Vector)
+    }
+}
+
 impl From<Scalar> for Register {
     fn from(scalar: Scalar) -> Self {
         Self::Scalar(scalar)

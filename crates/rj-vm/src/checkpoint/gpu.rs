@@ -2,6 +2,7 @@
 
 use std::io;
 
+use rj_code::MAX_CODE_OBJECT_BYTES;
 use rj_config::Config;
 use rj_exec::SavedDispatch;
 use rj_gpu::{Launch, LoadedCode, Permissions, Stepped};
@@ -99,6 +100,14 @@ pub fn restore(saved: Saved, reader: &mut Reader, adjust: impl FnOnce(&mut Confi
         reader.memory(len, |offset, bytes| Ok(gpu.memory().write(address + offset, bytes)?))?;
     }
     for CodeFile { base, len } in saved.code_objects {
+        if len > MAX_CODE_OBJECT_BYTES {
+            return Err(rj_code::Error::TooLarge {
+                what: "a code object",
+                size: len,
+                limit: MAX_CODE_OBJECT_BYTES,
+            }
+            .into());
+        }
         gpu.add_code(LoadedCode { base, elf: reader.bytes(len)?.into() });
     }
     if let Some(Running { launch, progress }) = saved.running {

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::stream::VERSION;
 use self::stream::{Reader, Writer};
-use crate::{Error, Machine, Result, Vm};
+use crate::{Device, Error, Machine, Result, Vm};
 
 /// All but the contents of memory, which follow it.
 #[derive(Serialize, Deserialize)]
@@ -33,6 +33,11 @@ enum SavedMachine {
 type Flaw = Box<dyn std::error::Error>;
 
 impl Vm {
+    /// Fails if [`Self::save`] would, whatever it writes to.
+    pub fn check_savable(&self) -> Result<()> {
+        if let Machine::Gpu(device) = &self.machine { Device::check_savable(&device.config) } else { Ok(()) }
+    }
+
     pub fn save(&mut self, out: &mut dyn Write) -> Result<()> {
         let machine = match &mut self.machine {
             Machine::Gpu(device) => SavedMachine::Gpu(Box::new(gpu::describe(device)?)),

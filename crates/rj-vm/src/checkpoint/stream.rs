@@ -8,6 +8,7 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde_json::Deserializer;
 
 use super::Flaw;
 
@@ -82,10 +83,11 @@ impl Reader {
             )
             .into());
         }
-        let (mut stream, mut text) = (BufReader::new(GzDecoder::new(file)), Vec::new());
-        (&mut stream).take(LONGEST_MANIFEST).read_until(b'\n', &mut text).or(Err(DAMAGED))?;
-        let manifest = serde_json::from_slice(&text).ok().filter(|_| version != 0).ok_or(DAMAGED)?;
-        Ok((Self(stream), manifest))
+        // It is parsed as it is unpacked, so that what is no manifest is refused at its first bytes.
+        let mut reader = Self(BufReader::new(GzDecoder::new(file)));
+        let manifest = T::deserialize(&mut Deserializer::from_reader((&mut reader.0).take(LONGEST_MANIFEST)));
+        let manifest = manifest.ok().filter(|_| version != 0).ok_or(DAMAGED)?;
+        if reader.bytes(1)? == b"\n" { Ok((reader, manifest)) } else { Err(DAMAGED.into()) }
     }
 
     /// Calls `write` with each piece that is not all zeros, and its offset.

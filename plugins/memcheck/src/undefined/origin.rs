@@ -98,6 +98,6 @@ impl Origins {
 fn register_name(register: Register, instruction: &Instruction) -> String {
     match register.vector() {
         Some(index) if index >= instruction.accum_offset => format!("a{}", index - instruction.accum_offset),
-        _ => super::worlds::ir_register(register).to_string(),
+        _ => rj_lane::ir::Register::from_number(register.0).to_string(),
     }
 }

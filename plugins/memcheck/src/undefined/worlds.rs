@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rj_analysis::evaluate::{Evaluation, Plane};
 use rj_isa::WaveSize;
-use rj_lane::ir::{self, AccessKind, Atomic, AtomicOp, Helper, Lanes, Node, Op, Scalar, Value};
+use rj_lane::ir::{self, AccessKind, Atomic, AtomicOp, Helper, Lanes, Node, Op, Value};
 use rj_lane::{Environment, Mode, Trace};
 use rj_plugin::{Instruction, OperandsEvent, Register, Stored};
 
@@ -52,15 +52,8 @@ fn differing(delta: &Delta) -> u64 {
     (0..64).fold(0, |lanes, lane| lanes | u64::from(delta.iter().any(|world| world[lane] != 0)) << lane)
 }
 
-pub fn ir_register(register: Register) -> ir::Register {
-    register.vector().map_or_else(|| Scalar::from_index(register.0.into()).into(), ir::Register::Vector)
-}
-
 fn abi_register(register: ir::Register, index: u64) -> Register {
-    Register((index as u16).wrapping_add(match register {
-        ir::Register::Scalar(scalar) => scalar.index() as u16,
-        ir::Register::Vector(number) => Register::V0.0 + number,
-    }))
+    Register(register.number().wrapping_add(index as u16))
 }
 
 fn wave_size(instruction: &Instruction) -> WaveSize {

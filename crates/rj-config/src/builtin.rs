@@ -1,9 +1,9 @@
 //! The files of `configs/`, compiled in, and the names that lead to them.
 
+use rj_files::suggest;
 use rj_isa::Target;
 
-use crate::error::suggest;
-use crate::{Config, ConfigError, schema};
+use crate::{Config, ConfigError, reader};
 
 struct Shipped {
     name: &'static str,
@@ -67,7 +67,7 @@ pub fn profile_names() -> Vec<&'static str> {
 
 impl Shipped {
     fn config(&self) -> Config {
-        schema::parse(self.name, self.text).expect("a test loads every shipped file")
+        reader::parse(self.name, self.text).expect("a test loads every shipped file")
     }
 }
 

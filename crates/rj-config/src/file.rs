@@ -1,13 +1,12 @@
-//! Reads a config file in whichever encoding an editor saved it.
+//! Finds a config file, or the built-in one that stands in for it.
 
 use std::fs::File;
-use std::io::{self, Read};
+use std::io;
 use std::path::Path;
 
-use crate::error::suggest;
-use crate::{Config, ConfigError, builtin, flatbuffer, schema};
+use rj_files::{Text, suggest};
 
-const MAX_BYTES: u64 = 4 << 20;
+use crate::{Config, ConfigError, builtin, flatbuffer, reader};
 
 pub(crate) fn load(path: &Path) -> Result<Config, ConfigError> {
     load_as(path, path, path.parent())
@@ -21,7 +20,7 @@ pub(crate) fn load_host(folder: &Path, path: &Path) -> Result<Config, ConfigErro
 /// `given` is the path as its user wrote it.
 fn load_as(path: &Path, given: &Path, folder: Option<&Path>) -> Result<Config, ConfigError> {
     let cause = match read(path) {
-        Ok(text) => return schema::parse_in(folder, &path.display().to_string(), &text),
+        Ok(text) => return reader::parse_in(folder, &text),
         Err(cause) => cause,
     };
     let mut help = "give the path of a JSON file, or use --target to run without one".to_owned();
@@ -45,32 +44,10 @@ fn shipped_name(path: &Path) -> Option<&str> {
 }
 
 /// The text of a config, or for a FlatBuffer the JSON that says the same.
-pub(crate) fn read(path: &Path) -> io::Result<String> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
-    }
+pub(crate) fn read(path: &Path) -> io::Result<Text> {
+    let mut bytes = rj_files::read_bounded(File::open(path)?)?;
     if flatbuffer::is_config(&bytes) {
-        flatbuffer::to_json(&bytes).map_err(io::Error::other)
-    } else {
-        Ok(decode(&bytes))
+        bytes = flatbuffer::to_json(&bytes).map_err(io::Error::other)?.into();
     }
-}
-
-/// A config starts with an ASCII character, so a zero byte shows UTF-16 even without a byte-order mark.
-fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units)
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => utf16(u16::from_be_bytes),
-        _ => match str::from_utf8(bytes) {
-            Ok(text) => text.to_owned(),
-            Err(_) => bytes.iter().copied().map(char::from).collect(), // Latin-1
-        },
-    };
-    text.replace("\r\n", "\n").replace('\r', "\n")
+    Ok(Text::new(path.display(), bytes))
 }

@@ -9,7 +9,7 @@ const ROOT: &str = "Config";
 const IDENTIFIER: &[u8] = b"RJCF";
 const DEEPEST: usize = 24;
 /// Parts of a buffer may be shared, so its size does not bound that of its JSON.
-const MOST_BYTES: usize = 4 << 20;
+const MOST_BYTES: usize = rj_files::MAX_TEXT_BYTES as usize;
 
 type Result<T> = std::result::Result<T, &'static str>;
 
@@ -97,24 +97,33 @@ impl Reader<'_> {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
-    use crate::Device;
-    use crate::schema::{TOP_KEYS, VM_KEYS};
+    use rj_files::json::{Shape, Table};
 
-    #[rustfmt::skip]
-    const UNUSED_KEYS: &[&str] = &[
-        "cpu_dispatch_threads", "cpu_thread_budget", "async_helper_threads", "thread_allocations", "wait_checking",
-        "diagnostics",
-    ];
+    use super::*;
+
+    /// The first two are only compared with each other, and the last is for daemons.
+    const LEFT_OUT: [&str; 3] = ["guest_revision", "host_revision", "findings"];
+
+    fn compare(name: &str, table: &Table, seen: &mut Vec<String>) {
+        seen.push(name.into());
+        let fields = &tables()[name];
+        assert!(fields.iter().all(|field| table.keys.iter().any(|key| key.name == field.0)), "{name}");
+        for key in
+            table.keys.iter().filter(|key| !matches!(key.shape, Shape::Any) && !LEFT_OUT.contains(&key.name))
+        {
+            let field = fields.iter().find(|field| field.0 == key.name);
+            let kind =
+                field.unwrap_or_else(|| panic!("{name} lacks {}", key.name)).1.trim_matches(['[', ']']);
+            if let Shape::Object(inner) | Shape::List(Shape::Object(inner)) = &key.shape
+                && !seen.iter().any(|seen| seen == kind)
+            {
+                compare(kind, inner, seen);
+            }
+        }
+    }
 
     #[test]
     fn the_schema_has_every_key_that_is_used() {
-        for (table, keys) in [("Config", TOP_KEYS), ("Vm", VM_KEYS), ("Device", Device::KEYS)] {
-            let mut fields: Vec<_> = tables()[table].iter().map(|field| field.0).collect();
-            let mut keys: Vec<_> = keys.iter().copied().filter(|key| !UNUSED_KEYS.contains(key)).collect();
-            fields.sort();
-            keys.sort();
-            assert_eq!(fields, keys, "{table}");
-        }
+        compare(ROOT, &crate::keys::CONFIG, &mut Vec::new());
     }
 }

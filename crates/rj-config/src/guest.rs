@@ -2,19 +2,13 @@
 
 use std::path::Path;
 
+use rj_files::json::{Fields, Node, Result};
 use rj_isa::Target;
 
-use crate::error::suggest;
-use crate::node::{Fields, Node, Result};
-use crate::schema::target_named;
+use crate::reader::target_named;
 use crate::{Config, Device, builtin, file};
 
-#[rustfmt::skip]
-const KEYS: &[&str] = &[
-    "enabled", "guest_isa", "host_isa", "host_gpu_id", "execution_backend", "simulator_config", "guest_device",
-    "guest_revision", "host_revision", "log_level", "signal_backtrace",
-];
-const BACKENDS: [&str; 2] = ["hardware", "simulator"];
+pub(crate) const BACKENDS: [&str; 2] = ["hardware", "simulator"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Guest {
@@ -28,7 +22,6 @@ pub struct Guest {
 
 /// A `dbt_guest` that is enabled.
 pub(crate) struct Section<'a> {
-    node: Node<'a>,
     fields: Fields<'a>,
 }
 
@@ -51,11 +44,11 @@ impl Guest {
 }
 
 impl<'a> Section<'a> {
-    pub fn find(top: &Fields<'a>) -> Result<Option<Self>> {
+    pub fn find(top: Fields<'a>) -> Result<Option<Self>> {
         let Some(node) = top.get("dbt_guest").filter(|node| !node.is_empty()) else { return Ok(None) };
-        let fields = node.fields(KEYS)?;
-        let is_enabled = fields.get("enabled").map_or(Ok(true), |enabled| enabled.boolean())?;
-        Ok(is_enabled.then_some(Self { node, fields }))
+        let fields = node.fields()?;
+        let is_enabled = fields.read("enabled", Node::boolean)?.unwrap_or(true);
+        Ok(is_enabled.then_some(Self { fields }))
     }
 
     pub fn host_isa(&self) -> Option<Node<'a>> {
@@ -66,6 +59,7 @@ impl<'a> Section<'a> {
     pub fn host_config(&self, folder: Option<&Path>) -> Result<Option<Config>> {
         let Some(folder) = folder else {
             return Err(self
+                .fields
                 .node
                 .problem("is in a `simulator_config`", "a host cannot have a guest of its own"));
         };
@@ -74,7 +68,7 @@ impl<'a> Section<'a> {
             node.problem(format_args!("cannot be used: {error}"), "its path starts from this file's folder")
         })?;
         match self.host_isa() {
-            Some(isa) if target_named(&isa)? != config.device.target => Err(isa.problem(
+            Some(isa) if target_named(isa)? != config.device.target => Err(isa.problem(
                 format_args!("is not {}, which `simulator_config` simulates", config.device.target),
                 "make the two agree, or remove one",
             )),
@@ -84,24 +78,16 @@ impl<'a> Section<'a> {
 
     /// The short form, which has a `target`, is always about a simulated host.
     pub fn guest(&self, is_short_form: bool) -> Result<Guest> {
-        let Self { node, fields } = self;
-        let isa = fields.get("guest_isa");
-        let isa = isa.ok_or_else(|| node.problem("has no `guest_isa`", r#"add "guest_isa": "gfx950""#))?;
-        let mut guest = Guest::for_target(target_named(&isa)?);
-        let figures = fields.object("guest_device", Device::KEYS)?;
-        guest.device.read(&figures)?;
+        let fields = self.fields;
+        let mut guest = Guest::for_target(target_named(fields.require("guest_isa")?)?);
+        let figures = fields.object("guest_device")?;
+        guest.device.read(figures)?;
         guest.device.derive();
-        guest.device.check(&figures)?;
-        guest.is_on_hardware = match fields.get("execution_backend") {
-            None => !is_short_form,
-            Some(backend) => match backend.string()? {
-                name if BACKENDS.contains(&name) => name == BACKENDS[0],
-                name => return Err(backend.problem("is not a backend", suggest(name, &BACKENDS))),
-            },
-        };
-        let id = fields.get("host_gpu_id").map(|id| id.integer(0..=u32::MAX.into())).transpose()?;
-        guest.host_gpu_id = id.filter(|&id| id != 0);
-        guest.log_level = fields.get("log_level").map(|level| level.integer(0..=3)).transpose()?;
+        guest.device.check(figures)?;
+        let backend = fields.read("execution_backend", Node::name)?;
+        guest.is_on_hardware = backend.map_or(!is_short_form, |name| name == BACKENDS[0]);
+        guest.host_gpu_id = fields.read("host_gpu_id", Node::integer)?.filter(|&id| id != 0);
+        guest.log_level = fields.read("log_level", Node::integer)?;
         if let [Some(from), Some(to)] = ["guest_revision", "host_revision"].map(|key| fields.get(key))
             && from.string()? != to.string()?
         {

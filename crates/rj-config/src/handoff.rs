@@ -10,7 +10,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use crate::{Config, ConfigError, MAX_THREADS, schema};
+use crate::{Config, ConfigError, MAX_THREADS, reader};
 
 pub const CONFIG_JSON: &str = "ROCJITSU_CONFIG_JSON";
 pub const THREADS: &str = "ROCJITSU_THREADS";
@@ -57,7 +57,7 @@ pub fn is_private(dir: &Path) -> bool {
 /// [`Config::from_environment`] over any environment.
 pub fn receive(environment: Environment) -> Result<Config, ConfigError> {
     let mut config = match variable(environment, CONFIG_JSON) {
-        Some(text) => schema::parse(CONFIG_JSON, &text.to_string_lossy())?,
+        Some(text) => reader::parse(CONFIG_JSON, text.as_bytes())?,
         None => Config::load(&config_path(environment)?)?,
     };
     if config.guest.is_some() && variable(environment, TRANSLATION_TARGET).is_none() {
@@ -105,7 +105,9 @@ fn config_path(environment: Environment) -> Result<PathBuf, ConfigError> {
     if is_private(&runtime) {
         dirs.extend([runtime.join(std::process::id().to_string()), runtime]);
     }
-    let text = dirs.iter().find_map(|dir| std::fs::read(dir.join(CONFIG_PATH_FILE)).ok());
+    let text = dirs
+        .iter()
+        .find_map(|dir| File::open(dir.join(CONFIG_PATH_FILE)).and_then(rj_files::read_bounded).ok());
     let text = text.ok_or_else(|| ConfigError::Unavailable {
         message: "the library was loaded without a config".into(),
         help: format!(

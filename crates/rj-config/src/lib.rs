@@ -1,4 +1,4 @@
-//! Config files and the built-in devices.
+//! Config files, mirage's documents and the built-in devices.
 
 mod builtin;
 mod device;
@@ -8,9 +8,10 @@ mod file;
 mod flatbuffer;
 mod guest;
 pub mod handoff;
-mod node;
+mod keys;
+pub mod mirage;
 mod plugins;
-mod schema;
+mod reader;
 mod standalone;
 mod timing;
 mod topology;
@@ -32,6 +33,17 @@ pub use timing::Timing;
 pub const MAX_GPUS: u32 = 64;
 /// The most worker threads that a config may ask for.
 pub const MAX_THREADS: u32 = 4096;
+
+/// The JSON schema of each format, with the name that it has in `schemas/`.
+pub fn json_schemas() -> [(&'static str, serde_json::Value); 4] {
+    let files = [
+        ("config.schema.json", &keys::CONFIG),
+        ("mirage-agent.schema.json", &mirage::AGENT),
+        ("mirage-topology.schema.json", &mirage::TOPOLOGY),
+        ("mirage-profile.schema.json", &mirage::PROFILE),
+    ];
+    files.map(|(name, format)| (name, rj_files::json::schema(format, &files)))
+}
 
 /// The simulated machine, with every default and derived figure filled in.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -71,7 +83,7 @@ impl Config {
     }
 
     pub fn from_json(text: &str) -> Result<Self, ConfigError> {
-        schema::parse("config", text)
+        reader::parse("config", text)
     }
 
     /// The config that the launcher handed to this process; see [`handoff`].

@@ -3,12 +3,12 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use rj_files::json::{Fields, Node, Origin, Result};
+use rj_files::suggest;
 use serde_json::{Map, Value, json};
 
 use crate::ConfigError;
-use crate::error::suggest;
 use crate::handoff::{Environment, variable};
-use crate::node::{Fields, Node, Result};
 
 pub type Arguments = Map<String, Value>;
 
@@ -16,6 +16,8 @@ pub type Arguments = Map<String, Value>;
 pub struct Plugins {
     /// By name. They are called in that order.
     pub list: std::collections::BTreeMap<String, Arguments>,
+    /// Where `list` was written. Only a loaded plugin can say whether its arguments are right.
+    pub origin: Origin,
     pub sinks: Vec<Sink>,
     /// The folder of [`Sink::File`].
     pub sink_dir: Option<PathBuf>,
@@ -31,7 +33,7 @@ pub enum Sink {
     File,
 }
 
-const SINK_NAMES: [&str; 3] = ["stderr", "stdout", "file"];
+pub(crate) const SINK_NAMES: [&str; 3] = ["stderr", "stdout", "file"];
 
 /// With these, early versions of AMD's rocjitsu turn on a plugin, and say so.
 const SWITCHES: [(&str, &str, &str); 2] =
@@ -39,7 +41,8 @@ const SWITCHES: [(&str, &str, &str); 2] =
 
 impl Sink {
     fn named(name: &str) -> Option<Self> {
-        Some([Self::Stderr, Self::Stdout, Self::File][SINK_NAMES.iter().position(|known| *known == name)?])
+        let index = SINK_NAMES.iter().position(|known| known.eq_ignore_ascii_case(name))?;
+        Some([Self::Stderr, Self::Stdout, Self::File][index])
     }
 }
 
@@ -47,6 +50,7 @@ impl Default for Plugins {
     fn default() -> Self {
         Self {
             list: Default::default(),
+            origin: Origin::default(),
             sinks: vec![Sink::Stderr],
             sink_dir: None,
             profiled: false,
@@ -61,34 +65,26 @@ impl Plugins {
         !self.list.is_empty() || self.profiled
     }
 
-    pub(crate) fn read(top: &Fields) -> Result<Self> {
+    pub(crate) fn read(top: Fields) -> Result<Self> {
         let mut plugins = Self::default();
-        for (name, node) in
-            top.get("plugins").filter(|node| !node.is_empty()).map_or(Ok(vec![]), |node| node.entries())?
-        {
-            let arguments = node.map_or(Ok(vec![]), |node| node.entries())?.into_iter();
-            let arguments = arguments
-                .filter_map(|(key, value)| Some(value?.scalar().map(|value| (key.to_owned(), value))));
-            plugins.list.insert(name.to_owned(), arguments.collect::<Result<_>>()?);
+        if let Some(list) = top.get("plugins").filter(|node| !node.is_empty()) {
+            plugins.origin = list.origin();
+            for (name, node) in list.entries()? {
+                let given = node.map(Node::entries).transpose()?.into_iter().flatten();
+                let arguments =
+                    given.filter_map(|(key, node)| Some(node?.to_value().map(|value| (key.into(), value))));
+                plugins.list.insert(name.to_owned(), arguments.collect::<Result<_>>()?);
+            }
         }
-        let sinks = top.object("sinks", &["types", "dir", "findings"])?;
-        plugins.findings_file = sinks.get("findings").map(|node| node.string()).transpose()?.map(Into::into);
-        plugins.sink_dir = sinks
-            .get("dir")
-            .map(|node| node.string())
-            .transpose()?
-            .filter(|dir| !dir.is_empty())
-            .map(Into::into);
-        if let Some(types) = sinks.get("types").filter(|types| !types.is_empty()) {
-            let sink = |node: &Node| {
-                let name = node.string()?;
-                Sink::named(name).ok_or_else(|| node.problem("is not a sink", suggest(name, &SINK_NAMES)))
-            };
-            plugins.sinks = types.elements()?.iter().map(sink).collect::<Result<_>>()?;
+        let sinks = top.object("sinks")?;
+        plugins.findings_file = sinks.read("findings", Node::string)?.map(Into::into);
+        plugins.sink_dir = sinks.read("dir", Node::string)?.filter(|dir| !dir.is_empty()).map(Into::into);
+        if sinks.get("types").is_some_and(|types| !types.is_empty()) {
+            plugins.sinks = sinks.list("types", Node::name)?.into_iter().filter_map(Sink::named).collect();
         }
-        plugins.profiled = top.get("profiled").map_or(Ok(false), |node| node.boolean())?;
+        plugins.profiled = top.read("profiled", Node::boolean)?.unwrap_or(false);
         if let Some(node) = top.get("num_threads").filter(|_| plugins.profiled)
-            && node.integer::<u64>(0..=u64::MAX)? != 1
+            && node.integer::<u64>()? != 1
         {
             return Err(node.problem("must be 1 for `profiled`", "set it to 1, or remove `profiled`"));
         }

@@ -2,9 +2,8 @@
 
 use std::path::PathBuf;
 
+use rj_files::json::{Fields, Node, Result};
 use serde_json::{Value, json};
-
-use crate::node::{Fields, Node, Result};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timing {
@@ -14,7 +13,7 @@ pub struct Timing {
     pub trace: Option<PathBuf>,
 }
 
-fn path(node: &Node) -> Result<PathBuf> {
+fn path(node: Node) -> Result<PathBuf> {
     match node.string()? {
         "" => Err(node.problem("is empty", "give the name of a file")),
         path => Ok(path.into()),
@@ -22,11 +21,10 @@ fn path(node: &Node) -> Result<PathBuf> {
 }
 
 impl Timing {
-    pub(crate) fn read(top: &Fields) -> Result<Self> {
+    pub(crate) fn read(top: Fields) -> Result<Self> {
         let profiles = match top.get("kernel_profile") {
-            None => Vec::new(),
-            Some(node) if node.string().is_ok() => vec![path(&node)?],
-            Some(node) => node.elements()?.iter().map(path).collect::<Result<_>>()?,
+            Some(node) if node.is_string() => vec![path(node)?],
+            _ => top.list("kernel_profile", path)?,
         };
         // As in AMD's rocjitsu, any other word means functional.
         let clocked = match top.get("exec_mode") {
@@ -35,7 +33,7 @@ impl Timing {
             Some(_) if profiles.is_empty() => false,
             Some(node) => return Err(node.problem("rules out `kernel_profile`", r#"use "clocked""#)),
         };
-        Ok(Self { clocked, profiles, trace: top.get("trace").as_ref().map(path).transpose()? })
+        Ok(Self { clocked, profiles, trace: top.read("trace", path)? })
     }
 
     pub(crate) fn mode_to_json(&self) -> Value {

@@ -1,11 +1,8 @@
 //! Counts the parts in the long form's `topology` tree.
 
-use crate::Device;
-use crate::error::suggest;
-use crate::node::{Fields, Node, Result};
+use rj_files::json::{Fields, Node, Result};
 
-const TYPES: &[&str] =
-    &["soc", "gpu_memory", "iod", "xcd", "l2_cache", "command_processor", "shader_engine", "compute_unit"];
+use crate::Device;
 
 /// The most instances that one node may stand for, its parents' repeats included.
 const MAX_INSTANCES: u32 = 1 << 16;
@@ -20,33 +17,29 @@ pub(crate) struct Census {
 
 impl Census {
     /// The links carry nothing in a functional run, so they are not read.
-    pub fn of(topology: &Fields) -> Result<Option<Self>> {
+    pub fn of(topology: Fields) -> Result<Option<Self>> {
         let Some(root) = topology.get("root") else { return Ok(None) };
         let mut census = Self::default();
-        census.visit(&root, 1)?;
+        census.visit(root, 1)?;
         Ok(Some(census))
     }
 
-    fn visit(&mut self, node: &Node, parents: u32) -> Result<()> {
-        let fields = node.fields(&["name", "type", "config", "children", "ports"])?;
+    fn visit(&mut self, node: Node, parents: u32) -> Result<()> {
+        let fields = node.fields()?;
         let count = match fields.get("name") {
-            Some(name) => instances(&name, parents)?,
+            Some(name) => instances(name, parents)?,
             None => parents,
         };
-        let kind = fields.get("type");
-        let kind = kind.ok_or_else(|| node.problem("has no `type`", suggest("", TYPES)))?;
-        match kind.string()? {
+        match fields.require("type")?.name()? {
             "xcd" => self.dies = self.dies.saturating_add(count),
             "shader_engine" => self.engines = self.engines.saturating_add(count),
             "compute_unit" => self.compute_units = self.compute_units.saturating_add(count),
-            known if TYPES.contains(&known) => {}
-            unknown => return Err(kind.problem("is not a type of part", suggest(unknown, TYPES))),
+            _ => {}
         }
         if self.dies > 64 {
             return Err(node.problem("builds more than 64 dies", "use a smaller range in its name"));
         }
-        let children = fields.get("children").map(|list| list.elements()).transpose()?;
-        children.iter().flatten().try_for_each(|child| self.visit(child, count))
+        fields.list("children", |child| self.visit(child, count)).map(drop)
     }
 
     /// The tree decides the number of dies. The rest only fills gaps, as old files disagree with their tree.
@@ -63,7 +56,7 @@ impl Census {
 }
 
 /// `cu[2:6]` stands for four instances in each parent, and a plain name for one.
-fn instances(name: &Node, parents: u32) -> Result<u32> {
+fn instances(name: Node, parents: u32) -> Result<u32> {
     let Some((_, range)) = name.string()?.split_once('[') else { return Ok(parents) };
     let count = || {
         let (start, end) = range.strip_suffix(']')?.split_once(':')?;

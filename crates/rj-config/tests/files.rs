@@ -6,7 +6,7 @@ use std::path::Path;
 use rj_config::{Config, handoff};
 use rj_isa::Target;
 
-const LONG_FORM: &str = include_str!("long_form.json");
+const LONG_FORM: &str = include_str!("../../../compatibility/long-form.json");
 
 fn load(bytes: &[u8]) -> Result<Config, String> {
     let file = tempfile::NamedTempFile::new().unwrap();
@@ -49,7 +49,10 @@ fn every_way_of_saving_means_the_same() {
         [b"// Gr\xf6\xdfe\n", LONG_FORM.as_bytes()].concat(),
         utf16(&marked, u16::to_le_bytes),
         utf16(&marked, u16::to_be_bytes),
-        utf16(LONG_FORM, u16::to_le_bytes),
+        LONG_FORM
+            .replace("\"cdna4\"", "\"CDNA4\", target: 'GFX950:sramecc+:xnack-'")
+            .replace("xcd", "XCD")
+            .into(),
     ];
     for (index, bytes) in variants.iter().enumerate() {
         assert_eq!(load(bytes), Ok(Config::from_json(LONG_FORM).unwrap()), "variant {index}");
@@ -77,6 +80,15 @@ fn each_mistake_gets_its_line_key_and_cure() {
         ("\"plugins\": {}", "\"plugins\": {\"race\": {\"a\": []}}", 6, "`plugins.race.a` must be", "single"),
         ("\"plugins\": {}", "\"plugins\": [\"race\"]", 6, "`plugins` must be an object", "between"),
         ("\"plugins\": {}", "\"dbt_guest\": {\"enabled\": true}", 6, "has no `guest_isa`", "guest_isa"),
+        ("\"plugins\": {}", "\"strict_except\": [\"wait\"]", 6, "is not a check of strict mode", "`waits`?"),
+        (
+            "\"plugins\": {}",
+            "\"sinks\": {\"types\": [\"stder\"]}",
+            6,
+            "`sinks.types[0]` is not a sink",
+            "`stderr`?",
+        ),
+        ("Two", "Tw\u{fffd}", 12, "this character is not UTF-8", "save the file as UTF-8"),
         ("5000,", "5000", 2, "expected comma", "JSON"),
     ] {
         let error = Config::from_json(&LONG_FORM.replacen(right, wrong, 1)).unwrap_err().to_string();
@@ -88,12 +100,16 @@ fn each_mistake_gets_its_line_key_and_cure() {
 
 #[test]
 fn what_is_no_config_is_refused() {
-    let deep = "[".repeat(100_000);
-    for (text, message) in
-        [("", "is empty"), ("{}", "names no target"), ("[]", "must be an object"), (&deep, "nesting depth")]
-    {
+    let (deep, long) = ("[".repeat(100_000), format!("{{{}: 1}}", "k".repeat(1 << 20)));
+    for (text, message) in [
+        ("", "is empty"),
+        ("{}", "names no target"),
+        ("[]", "must be an object"),
+        (&deep, "nesting depth"),
+        (&long, "unknown key"),
+    ] {
         let error = load(text.as_bytes()).unwrap_err();
-        assert!(error.contains(message) && error.len() < 500, "{error}");
+        assert!(error.contains(message) && error.len() < 2000, "{error}");
     }
     assert!(Config::load(Path::new("/dev/zero")).unwrap_err().to_string().contains("larger than 4 MiB"));
 }

@@ -12,8 +12,12 @@ fn project(path: &str) -> PathBuf {
 
 fn long_form(folder: &Path) -> PathBuf {
     let path = folder.join("long_form.json");
-    fs::write(&path, include_str!("long_form.json").replace(r#""plugins": {}"#, r#""plugins": "{}""#))
-        .unwrap();
+    fs::write(
+        &path,
+        include_str!("../../../compatibility/long-form.json")
+            .replace(r#""plugins": {}"#, r#""plugins": "{}""#),
+    )
+    .unwrap();
     path
 }
 
@@ -33,7 +37,7 @@ fn a_compiled_config_means_what_its_json_does() {
     let folder = tempfile::tempdir().unwrap();
     let shipped = fs::read_dir(project("configs")).unwrap().map(|entry| entry.unwrap().path());
     let shipped = shipped.filter(|path| path.extension().is_some_and(|end| end == "json"));
-    let long = (long_form(folder.path()), project("crates/rj-config/tests/long_form.json"));
+    let long = (long_form(folder.path()), project("compatibility/long-form.json"));
     for (source, json) in shipped.map(|path| (path.clone(), path)).chain([long]) {
         let binary = compile(&project("schemas/config.fbs"), &source, folder.path());
         assert_eq!(Config::load(&binary).unwrap(), Config::load(&json).unwrap(), "{}", json.display());

@@ -10,6 +10,19 @@ pub struct Override {
     pub text: String,
 }
 
+/// What is wrong, and with which argument if with one.
+#[derive(Debug)]
+pub struct Refusal {
+    pub key: Option<String>,
+    pub problem: String,
+}
+
+impl From<String> for Refusal {
+    fn from(problem: String) -> Self {
+        Self { key: None, problem }
+    }
+}
+
 fn has_type(value: &Value, kind: &str) -> Option<bool> {
     match kind {
         "string" => Some(value.is_string()),
@@ -24,7 +37,7 @@ pub fn resolve<'a>(
     schema: &str,
     given: &Arguments,
     overrides: impl Iterator<Item = &'a Override>,
-) -> Result<Arguments, String> {
+) -> Result<Arguments, Refusal> {
     let schema: Arguments = serde_json::from_str(if schema.trim().is_empty() { "{}" } else { schema })
         .map_err(|error| format!("its schema is not a JSON object: {error}"))?;
     let mut arguments = given.clone();
@@ -35,20 +48,29 @@ pub fn resolve<'a>(
     }
     if let Some(key) = arguments.keys().find(|key| !schema.contains_key(*key)) {
         let known: Vec<_> = schema.keys().map(String::as_str).collect();
-        let known = if known.is_empty() { "no arguments".to_owned() } else { known.join(", ") };
-        return Err(format!("unknown argument `{key}`\n  help: it takes {known}"));
+        let help =
+            if known.is_empty() { "it takes no arguments".into() } else { rj_files::suggest(key, &known) };
+        return Err(Refusal {
+            key: Some(key.clone()),
+            problem: format!("unknown argument `{key}`\n  help: {help}"),
+        });
     }
     for (key, entry) in &schema {
         let kind = entry["type"].as_str().unwrap_or_default();
         let help =
             entry["description"].as_str().map_or(String::new(), |text| format!("\n  help: {key}: {text}"));
         let Some(value) = arguments.get(key).or(entry.get("default")) else {
-            return Err(format!("the argument `{key}` is required{help}"));
+            return Err(format!("the argument `{key}` is required{help}").into());
         };
         match has_type(value, kind) {
             Some(true) => {}
-            Some(false) => return Err(format!("the argument `{key}` must be a {kind}, not {value}{help}")),
-            None => return Err(format!("its schema gives `{key}` no type of string, number or boolean")),
+            Some(false) => {
+                let problem = format!("the argument `{key}` must be a {kind}, not {value}{help}");
+                return Err(Refusal { key: Some(key.clone()), problem });
+            }
+            None => {
+                return Err(format!("its schema gives `{key}` no type of string, number or boolean").into());
+            }
         }
         let path = value
             .as_str()
@@ -75,7 +97,9 @@ mod tests {
         let of =
             |&(key, text): &(&str, &str)| Override { plugin: "p".into(), key: key.into(), text: text.into() };
         let overrides: Vec<_> = overrides.iter().map(of).collect();
-        resolve(schema, given.as_object().unwrap(), overrides.iter()).map(Value::Object)
+        resolve(schema, given.as_object().unwrap(), overrides.iter())
+            .map(Value::Object)
+            .map_err(|refusal| refusal.problem)
     }
 
     #[test]
@@ -91,12 +115,7 @@ mod tests {
             (SCHEMA, json!({}), &[][..], "`label` is required\n  help: label: What to print"),
             (SCHEMA, json!({"label": 1}), &[], "`label` must be a string, not 1"),
             (SCHEMA, json!({"label": ""}), &[("limit", "x")], r#"`limit` must be a number, not "x""#),
-            (
-                SCHEMA,
-                json!({"lable": ""}),
-                &[],
-                "unknown argument `lable`\n  help: it takes label, limit, loud",
-            ),
+            (SCHEMA, json!({"lable": ""}), &[], "unknown argument `lable`\n  help: did you mean `label`?"),
             (r#"{"a": {"type": "list", "default": []}}"#, json!({}), &[], "gives `a` no type"),
             ("[", json!({}), &[], "its schema is not a JSON object"),
         ] {

@@ -87,12 +87,9 @@ fn traits(effects: &Effects) -> Traits {
         | Traits::ENDS.when(effects.flow == Flow::End)
 }
 
-pub fn register(register: ir::Register) -> Register {
-    match register {
-        ir::Register::Scalar(scalar) => Register(scalar.index() as u16),
-        ir::Register::Vector(index) => Register(Register::V0.0 + index),
-    }
-}
+// The ABI has frozen the numbers that the lane IR had.
+const _: () = assert!(ir::Register::Vector(0).number() == Register::V0.0);
+const _: () = assert!(ir::Register::Scalar(ir::Scalar::MODE).number() == Register::MODE.0);
 
 pub fn access(effects: &Effects, used: &RegisterUse, is_write: bool) -> RegisterAccess {
     let all = effects.instruction.wave_size().all_lanes();
@@ -113,7 +110,7 @@ pub fn access(effects: &Effects, used: &RegisterUse, is_write: bool) -> Register
         | RegisterFlags::VARIES.when(used.indexed || is_permuted)
         | RegisterFlags::CONDITIONAL.when(used.conditional)
         | RegisterFlags::LOADED.when(is_write && !effects.counts.is_empty());
-    RegisterAccess { lanes, register: register(used.register), bytes: used.bytes, flags }
+    RegisterAccess { lanes, register: Register(used.register.number()), bytes: used.bytes, flags }
 }
 
 fn memory(used: &MemoryUse) -> MemoryEffect {

@@ -21,8 +21,9 @@ pub fn permutes(effects: &Effects) -> bool {
 pub fn registers(entry: &Entry, operands: Stored<OperandsEvent>, mut each: impl FnMut(RegisterAccess, bool)) {
     let Some(effects) = entry.effects.as_deref() else { return };
     let (environment, mode, exec) = (&entry.environment, Mode(entry.instruction.mode), operands.exec);
-    let values = |register| operands.values().find(|(read, _)| read.register == describe::register(register));
-    let read = |register| -> Plane {
+    let values =
+        |register: Register| operands.values().find(|(read, _)| read.register.0 == register.number());
+    let read = |register: Register| -> Plane {
         match (register, values(register)) {
             (Register::Scalar(Scalar::EXEC_LO), _) => [exec & 0xffff_ffff; 64],
             (Register::Scalar(Scalar::EXEC_HI), _) => [exec >> 32; 64],

@@ -3,9 +3,11 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use rj_config::Plugins;
+use rj_config::{Arguments, Plugins};
+use rj_files::json::Origin;
 use rj_plugin_abi::{Allocation, AllocationKind, Text, Wants};
 
+use crate::arguments::Refusal;
 use crate::library::Library;
 use crate::plugin::Plugin;
 use crate::profile::Profile;
@@ -34,12 +36,27 @@ pub fn prepare(settings: &mut Plugins, overrides: &[Override]) -> Result<(), Err
     settings.sink_dir = settings.sink_dir.take().map(|dir| std::path::absolute(&dir).unwrap_or(dir));
     // Every name and argument is checked before any file is emptied.
     for (name, given) in &mut settings.list {
-        let overrides = overrides.iter().filter(|each| each.plugin == *name);
-        let resolved =
-            Library::open(name).and_then(|library| arguments::resolve(library.schema, given, overrides));
-        *given = resolved.map_err(Error::of(name))?;
+        *given = open(name, given, overrides, &settings.origin)?.1;
     }
     Host::create(settings, true).map(drop)
+}
+
+/// A plugin's library, and all of its arguments.
+fn open(
+    name: &str,
+    given: &Arguments,
+    overrides: &[Override],
+    origin: &Origin,
+) -> Result<(Library, Arguments), Error> {
+    let open = || {
+        let library = Library::open(name)?;
+        let overrides = overrides.iter().filter(|each| each.plugin == name);
+        arguments::resolve(library.schema, given, overrides).map(|arguments| (library, arguments))
+    };
+    open().map_err(|Refusal { key, problem }| {
+        let keys: Vec<&str> = [name].into_iter().chain(key.as_deref()).collect();
+        Error::Plugin(origin.blame(&keys, Error::of(name)(problem)))
+    })
 }
 
 /// How many bytes must be left unused after an allocation that plugins are told of.
@@ -60,8 +77,7 @@ impl Host {
         let shared = Arc::new(Shared { findings_file: settings.findings_file.clone(), ..Shared::default() });
         let mut plugins = Vec::new();
         for (name, given) in &settings.list {
-            let library = Library::open(name).map_err(Error::of(name))?;
-            let arguments = arguments::resolve(library.schema, given, [].iter()).map_err(Error::of(name))?;
+            let (library, arguments) = open(name, given, &[], &settings.origin)?;
             let sinks = Sinks::open(settings, name, is_trial)?;
             let table = services::table(name, plugins.len(), sinks, shared.clone(), is_trial);
             plugins.push(Plugin::create(&library, &arguments, table).map_err(Error::of(name))?);

@@ -92,8 +92,8 @@ impl Library {
                 cause if cause.starts_with(&file) && cause.contains("No such file") => {
                     format!(
                         "{file} was not found beside librocjitsu.so or on the loader's path\n  \
-                         help: add its folder to LD_LIBRARY_PATH, or use one of: {}",
-                        plugin_names().join(", ")
+                         help: add its folder to LD_LIBRARY_PATH, or {}",
+                        rj_files::suggest(name, &plugin_names())
                     )
                 }
                 cause => format!("it cannot be loaded: {cause}"),

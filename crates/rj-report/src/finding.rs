@@ -1,6 +1,6 @@
 //! What a checker has found.
 
-use rj_plugin::{Dispatch, Instruction, Text};
+use rj_plugin::{Instruction, Text};
 use serde_json::Value;
 
 /// What makes findings the same: their kind and their instructions, in either order.
@@ -62,10 +62,6 @@ impl Finding {
             sites: vec![],
             notes: vec![],
         }
-    }
-
-    pub fn in_dispatch(dispatch: &Dispatch, message: String) -> Self {
-        Self::new(dispatch.id, dispatch.name, dispatch.symbol, message)
     }
 
     pub fn field(mut self, name: &'static str, value: impl Into<Value>) -> Self {

@@ -15,6 +15,7 @@ mod text;
 pub use excerpt::read_source;
 pub use finding::{Finding, Key, Site};
 pub use reporter::{Checker, Options, Reporter, Totals};
+pub use suppressions::Suppressions;
 
 /// A plugin's schema: the arguments in [`Options`], then the plugin's own, each a literal `"name": {...}`.
 #[macro_export]

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::excerpt::Sources;
 use crate::files::Output;
-use crate::suppressions::Suppressions;
+use crate::suppressions::{KINDS, Suppressions};
 use crate::{Finding, Key, json, sarif, text};
 
 /// How a checker words its reports.
@@ -108,6 +108,7 @@ impl Reporter {
 
     #[cold]
     fn add(&self, seen: &mut Seen, key: Key, finding: Finding) -> Option<usize> {
+        debug_assert!(KINDS.contains(&key.kind), "suppressions do not know {}", key.kind);
         let is_wanted = !self.suppressions.cover(self.host, [self.checker.name, key.kind], &finding);
         let index = is_wanted.then_some(seen.reports.len());
         seen.keys.insert(key, index);

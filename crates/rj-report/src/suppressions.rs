@@ -1,11 +1,20 @@
 //! The file that lists findings to leave out.
 
+use rj_files::{Mistake, Text, suggest};
 use rj_plugin::{Error, Host};
 
 use crate::{Finding, text};
 
+/// The checkers, and the kinds that each reports. They share a file, so each must know the others' too.
+#[rustfmt::skip]
+pub(crate) const KINDS: &[&str] = &[
+    "race", "lds-race", "global-race", "register-race",
+    "memcheck", "global-out-of-bounds", "lds-out-of-bounds", "scratch-out-of-bounds", "use-after-free",
+    "undefined-register", "undefined-lds", "undefined-scratch",
+];
+
 /// A pattern for the kind, and one for a place.
-#[derive(Default)]
+#[derive(Debug, Default, PartialEq, Eq)]
 pub struct Suppressions(Vec<(String, String)>);
 
 impl Suppressions {
@@ -14,25 +23,41 @@ impl Suppressions {
         if path.is_empty() {
             return Ok(Self::default());
         }
-        let text = std::fs::read_to_string(path)
+        let text = Text::read(path.as_ref())
             .map_err(|error| format!("cannot read the suppressions {path}: {error}"))?;
-        Self::parse(&text).map_err(|line| {
-            format!("{path}:{line}: a suppression is KIND:PLACE, such as `race:reduce.hip:17`").into()
-        })
+        Ok(Self::parse(&text)?)
     }
 
-    /// The error is the number of a line.
-    fn parse(text: &str) -> Result<Self, usize> {
-        let lines = (1..).zip(text.trim_start_matches('\u{feff}').lines().map(str::trim));
-        let rules =
-            lines.filter(|(_, line)| !line.is_empty() && !line.starts_with('#')).map(|(number, line)| {
-                let (kind, place) = line.split_once(':').ok_or(number)?;
-                let (kind, place) = (kind.trim_end(), place.trim_start());
-                let is_kind = kind.chars().all(|c| c.is_ascii_alphanumeric() || "-_*".contains(c));
-                let is_valid = is_kind && !kind.is_empty() && !place.is_empty() && !place.starts_with(':');
-                is_valid.then(|| (kind.to_owned(), place.to_owned())).ok_or(number)
-            });
-        rules.collect::<Result<_, _>>().map(Self)
+    pub fn parse(text: &Text) -> Result<Self, Mistake> {
+        let span = |part: &str| {
+            let start = part.as_ptr().addr() - text.as_str().as_ptr().addr();
+            start..start + part.len()
+        };
+        let rule = |line: &str| {
+            text.intact(span(line))?;
+            let parts = line.split_once(':').map(|(kind, place)| (kind.trim_end(), place.trim_start()));
+            let is_whole = |(kind, place): &(&str, &str)| {
+                !(kind.is_empty() || place.is_empty() || place.starts_with(':'))
+            };
+            let Some((kind, place)) = parts.filter(is_whole) else {
+                return Err(text.mistake(
+                    span(line),
+                    "a suppression is KIND:PLACE",
+                    "write one such as `race:reduce.hip:17`",
+                ));
+            };
+            let pattern = kind.to_ascii_lowercase();
+            if !KINDS.iter().any(|known| matches(&pattern, known)) {
+                return Err(text.mistake(
+                    span(kind),
+                    format_args!("no checker or kind of report is called `{kind}`"),
+                    suggest(kind, KINDS),
+                ));
+            }
+            Ok((pattern, place.to_owned()))
+        };
+        let lines = text.as_str().lines().map(without_comment).filter(|line| !line.is_empty());
+        lines.map(rule).collect::<Result<_, _>>().map(Self)
     }
 
     /// `kinds` are the names of the checker and of the finding's kind.
@@ -50,6 +75,13 @@ impl Suppressions {
                     || paths.iter().any(|path| matches(place, path) || matches(&format!("*/{place}"), path)))
         })
     }
+}
+
+/// A comment starts a line or follows a space, since `#` is also part of a lambda's name.
+fn without_comment(line: &str) -> &str {
+    let starts = line.match_indices('#').chain(line.match_indices("//")).map(|(at, _)| at);
+    let start = starts.filter(|&at| line[..at].chars().next_back().is_none_or(char::is_whitespace)).min();
+    line[..start.unwrap_or(line.len())].trim().trim_end_matches([',', ' ', '\t'])
 }
 
 /// The result type, the template arguments and the parameters may be left out.
@@ -87,14 +119,27 @@ mod tests {
         assert!(!names_function("ns::fil", "void ns::fill<float>(float*)"));
     }
 
+    fn parse(bytes: impl AsRef<[u8]>) -> Result<Vec<(String, String)>, String> {
+        Suppressions::parse(&Text::new("s", bytes)).map(|list| list.0).map_err(|mistake| mistake.to_string())
+    }
+
     #[test]
-    fn a_bad_line_is_named() {
-        assert_eq!(
-            Suppressions::parse("# why\r\n\r\nrace: ns::f \r\n").unwrap().0,
-            [("race".into(), "ns::f".into())]
-        );
-        for bad in ["race", "race:", ":f", "k.hip:12", "ns::f"] {
-            assert_eq!(Suppressions::parse(&format!("*:*\n{bad}")).err(), Some(2), "{bad}");
+    fn every_way_of_saving_means_the_same() {
+        let clean =
+            Ok(vec![("race".into(), "ns::f()::{lambda()#1}".into()), ("*-lds".into(), "a//b.hip".into())]);
+        let untidy =
+            "\u{feff}# why\r\n\r\nRace: ns::f()::{lambda()#1}, # and why\r\n// more\r*-lds:a//b.hip\t// too";
+        assert_eq!(parse(untidy), clean);
+        assert_eq!(parse(Vec::from_iter(untidy.encode_utf16().flat_map(u16::to_le_bytes))), clean);
+    }
+
+    #[test]
+    fn a_bad_line_is_pointed_at() {
+        for bad in [&b"race"[..], b"race:", b":f", b"k.hip:12", b"ns::f", b"race:gr\xf6\xdfe.hip"] {
+            assert!(parse([b"*:* # \xf6\n", bad].concat()).unwrap_err().starts_with("s:2:"), "{bad:?}");
         }
+        let expected = "s:1:2: no checker or kind of report is called `lds_race`\n  |  lds_race:f\n  |  ^^^^^^^^\n  \
+                        help: did you mean `lds-race`?";
+        assert_eq!(parse(" lds_race:f").unwrap_err(), expected);
     }
 }

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::{Command, CommandFactory};
 use clap_complete::Shell;
+use rj_files::Draft;
 
-use crate::tools::output::Draft;
 use crate::tools::{co2asm, translate, waitcheck};
 use crate::{cli, mirage};
 

@@ -123,9 +123,7 @@ pub unsafe extern "C" fn rj_vm_enqueue(vm: Option<&rj_vm_t>, launch: Option<&rj_
         let (name, arguments) =
             unsafe { (text(kernel, "kernel")?, array(arguments, argument_count as usize, "arguments")?) };
         with_device(vm, |device| {
-            let kernel =
-                device.session.kernels()?.into_iter().rfind(|kernel| rj_code::is_called(&kernel.name, name));
-            let kernel = kernel.ok_or_else(|| invalid(format!("no loaded kernel is called `{name}`")))?;
+            let kernel = device.session.kernel_called(name)?;
             let sizes: Vec<usize> = kernel.parameters().map(|parameter| parameter.size as usize).collect();
             if sizes.len() != arguments.len() {
                 return Err(invalid(format!(

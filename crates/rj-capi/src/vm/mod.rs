@@ -5,14 +5,12 @@ mod identity;
 mod kernels;
 
 use std::ffi::{c_char, c_int};
-use std::fs::Permissions;
-use std::io::{BufWriter, Write};
 use std::mem::MaybeUninit;
-use std::os::unix::fs::PermissionsExt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Condvar, Mutex};
 
 use rj_config::{Config, ConfigError, Standalone};
+use rj_files::Draft;
 use rj_vm::{Machine, Vm};
 
 use crate::handle::{Count, counted, leak};
@@ -41,8 +39,9 @@ pub struct rj_vm_t {
 
 struct State {
     config: Standalone,
-    /// Made at its first use, since plugins can be chosen until then.
+    /// One with plugins is made at its first use, since others can be chosen until then.
     machine: Option<Vm>,
+    is_used: bool,
 }
 
 counted!(rj_vm_t: rj_vm_retain, rj_vm_release, rj_vm_destroy);
@@ -52,7 +51,7 @@ impl rj_vm_t {
         let (count, files, exit_is_requested, exit_news) = Default::default();
         Self {
             count,
-            state: State { config, machine }.into(),
+            state: State { config, is_used: machine.is_some(), machine }.into(),
             driver: None,
             files,
             exit_is_requested,
@@ -73,9 +72,10 @@ impl rj_vm_t {
         match mode {
             RJ_VM_MODE_DEFAULT => {
                 // Whatever is wrong with the programs is said now, and no plugin hears of it.
-                let mut trial = lock(&vm.state).config.clone();
-                trial.gpu.iter_mut().for_each(|gpu| gpu.plugins = Default::default());
-                Vm::new(&trial)?;
+                let state = &mut *lock(&vm.state);
+                let mut plain = state.config.clone();
+                plain.gpu.iter_mut().for_each(|gpu| gpu.plugins = Default::default());
+                state.machine = Some(Vm::new(&plain)?).filter(|_| plain == state.config);
             }
             RJ_VM_MODE_LOCAL | RJ_VM_MODE_DAEMON => vm.driver = Some(vm.gpu().map(|_| Default::default())?),
             _ => return Err(invalid(format!("{mode} is no mode"))),
@@ -91,11 +91,13 @@ impl rj_vm_t {
         if self.driver.is_some() {
             return Err(Failure(ROCJITSU_STATUS_UNSUPPORTED, "that needs RJ_VM_MODE_DEFAULT".into()));
         }
-        let State { config, machine } = &mut *lock(&self.state);
-        match machine {
-            Some(machine) => action(machine),
-            None => action(machine.insert(Vm::new(config)?)),
-        }
+        let State { config, machine, is_used } = &mut *lock(&self.state);
+        let machine = match machine {
+            Some(machine) => machine,
+            None => machine.insert(Vm::new(config)?),
+        };
+        *is_used = true;
+        action(machine)
     }
 }
 
@@ -147,8 +149,8 @@ pub unsafe extern "C" fn rj_vm_load_plugins(
             unsafe { (text(config_json, "config_json")?, path(plugin_dir, "plugin_dir").ok()) };
         let mut plugins = Config::from_json(json).map_err(with(ROCJITSU_STATUS_ERROR))?.plugins;
         let is_driven = vm.driver.as_ref().is_some_and(|driver| driver.has_started());
-        let State { config, machine } = &mut *lock(&vm.state);
-        if is_driven || machine.is_some() {
+        let State { config, machine, is_used } = &mut *lock(&vm.state);
+        if is_driven || *is_used {
             return Err(Failure(
                 ROCJITSU_STATUS_ERROR,
                 "plugins must be loaded before the VM is used".into(),
@@ -159,6 +161,7 @@ pub unsafe extern "C" fn rj_vm_load_plugins(
         }
         rj_plugin_host::prepare(&mut plugins, &[]).map_err(with(ROCJITSU_STATUS_ERROR))?;
         config.gpu.as_mut().ok_or_else(no_gpu)?.plugins = plugins;
+        *machine = None;
         Ok(())
     })
 }
@@ -244,16 +247,10 @@ pub unsafe extern "C" fn rj_vm_save_checkpoint(
     guard(|| {
         // SAFETY: the caller gives null or a C string.
         let (vm, path) = (given(vm, "vm")?, unsafe { crate::status::path(path, "path") }?);
-        let failed =
-            |cause| Failure(ROCJITSU_STATUS_ERROR, format!("cannot write {}: {cause}", path.display()));
-        let mut builder = tempfile::Builder::new();
-        builder.permissions(Permissions::from_mode(0o666));
-        let folder = std::path::absolute(path).map_err(failed)?.with_file_name("");
-        let mut draft =
-            BufWriter::new(builder.tempfile_in(folder).map_err(|error| failed(error.kind().into()))?);
-        vm.with_machine(|machine| Ok(machine.save(&mut draft)?))?;
-        draft.flush().map_err(failed)?;
-        draft.into_parts().0.persist(path).map(drop).map_err(|failure| failed(failure.error))
+        vm.with_machine(|machine| {
+            machine.check_savable()?;
+            Ok(Draft::write(path, |out| machine.save(out).map_err(std::io::Error::other))?.commit()?)
+        })
     })
 }
 

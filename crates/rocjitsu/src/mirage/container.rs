@@ -5,7 +5,7 @@ use std::os::unix::process::CommandExt;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
+use rj_config::mirage::Container;
 
 use super::Output;
 use super::machine::Plan;
@@ -15,18 +15,6 @@ use crate::launcher::{library, program};
 const PROVIDER: &str = "MIRAGE_CONTAINER_PROVIDER";
 const COMMAND: &str = "/opt/rocjitsu/bin/mirage";
 const LIBRARIES: &str = "/opt/rocjitsu/lib";
-
-#[derive(Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Container {
-    image: String,
-    #[serde(default)]
-    provider: Option<String>,
-    #[serde(default)]
-    mounts: Vec<String>,
-    #[serde(default)]
-    ports: Vec<String>,
-}
 
 #[derive(clap::Args)]
 pub struct ContainerOptions {
@@ -80,43 +68,40 @@ fn volume(mount: &str) -> Result<String> {
     Ok(format!("{host}:{inside}:{mode}"))
 }
 
-impl Container {
-    /// Becomes the engine, and so returns only on failure.
-    pub(super) fn run(
-        &self,
-        plan: &Plan,
-        job: &Job,
-        in_process: bool,
-        error_exitcode: Option<u8>,
-        output: Output,
-    ) -> Result<ExitCode> {
-        let engine = match self.provider.clone().map(Into::into).or_else(|| super::store::variable(PROVIDER)) {
-            Some(named) => program::find(named.as_os_str())?,
-            None => ["podman", "docker"].iter().find_map(|name| program::find(name.as_ref()).ok()).ok_or_else(|| {
-                anyhow!("the image {} needs podman or docker, and neither is on PATH\n  help: install one, or set {PROVIDER}", self.image)
-            })?,
-        };
-        let library = library::find()?;
-        let own = [(&*std::env::current_exe()?, COMMAND), (library.parent().unwrap_or(&library), LIBRARIES)]
-            .map(|(host, inside)| format!("{}:{inside}:ro", host.display()));
-        let mut command = Command::new(&engine);
-        // RCCL keeps its buffers in /dev/shm, which engines limit to 64 MiB.
-        command.args(["run", "--rm", "--init", "--interactive", "--shm-size=8g"]);
-        command.args((std::io::stdin().is_terminal() && std::io::stdout().is_terminal()).then_some("--tty"));
-        command.args(own.iter().chain(&self.mounts).map(|mount| format!("--volume={mount}")));
-        let both_ends =
-            |port: &String| if port.contains(':') { port.clone() } else { format!("{port}:{port}") };
-        command.args(self.ports.iter().map(|port| format!("--publish={}", both_ends(port))));
-        command.args(plan.tools.iter().map(|(name, value)| format!("--env={name}={value}")));
-        command.arg(format!("--entrypoint={COMMAND}")).args([&self.image, "run"]);
-        command
-            .arg(format!("--config-json={}", plan.config.to_json()))
-            .arg(format!("--num-nodes={}", plan.nodes));
-        command
-            .args(in_process.then_some("--in-process"))
-            .args(error_exitcode.map(|code| format!("--error-exitcode={code}")));
-        job.repeat(&mut command);
-        output.log(format_args!("running {command:?}"));
-        Err(program::explain_failure(&engine, &command.exec()))
-    }
+/// Becomes the engine, and so returns only on failure.
+pub(super) fn run(
+    container: &Container,
+    plan: &Plan,
+    job: &Job,
+    in_process: bool,
+    error_exitcode: Option<u8>,
+    output: Output,
+) -> Result<ExitCode> {
+    let engine = match container.provider.clone().map(Into::into).or_else(|| super::store::variable(PROVIDER)) {
+        Some(named) => program::find(named.as_os_str())?,
+        None => ["podman", "docker"].iter().find_map(|name| program::find(name.as_ref()).ok()).ok_or_else(|| {
+            anyhow!("the image {} needs podman or docker, and neither is on PATH\n  help: install one, or set {PROVIDER}", container.image)
+        })?,
+    };
+    let library = library::find()?;
+    let own = [(&*std::env::current_exe()?, COMMAND), (library.parent().unwrap_or(&library), LIBRARIES)]
+        .map(|(host, inside)| format!("{}:{inside}:ro", host.display()));
+    let mut command = Command::new(&engine);
+    // RCCL keeps its buffers in /dev/shm, which engines limit to 64 MiB.
+    command.args(["run", "--rm", "--init", "--interactive", "--shm-size=8g"]);
+    command.args((std::io::stdin().is_terminal() && std::io::stdout().is_terminal()).then_some("--tty"));
+    command.args(own.iter().chain(&container.mounts).map(|mount| format!("--volume={mount}")));
+    let both_ends = |port: &String| if port.contains(':') { port.clone() } else { format!("{port}:{port}") };
+    command.args(container.ports.iter().map(|port| format!("--publish={}", both_ends(port))));
+    command.args(plan.tools.iter().map(|(name, value)| format!("--env={name}={value}")));
+    command.arg(format!("--entrypoint={COMMAND}")).args([&container.image, "run"]);
+    command
+        .arg(format!("--config-json={}", plan.config.to_json()))
+        .arg(format!("--num-nodes={}", plan.nodes));
+    command
+        .args(in_process.then_some("--in-process"))
+        .args(error_exitcode.map(|code| format!("--error-exitcode={code}")));
+    job.repeat(&mut command);
+    output.log(format_args!("running {command:?}"));
+    Err(program::explain_failure(&engine, &command.exec()))
 }

@@ -1,27 +1,18 @@
-//! Agents, topologies and profiles: a kind of GPU, a cluster of those, and a way to simulate it.
+//! How agents, topologies and profiles are made, and which are built in.
 
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::value_parser;
+use rj_config::mirage::{Agent, Cluster, EMULATOR, Emulator, MAX_NODES, Profile, Topology};
 use rj_config::{Config, MAX_GPUS};
-use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use rj_files::{Mistake, Text};
+use serde_json::{Map, Value, json};
 
-use super::container::{Container, ContainerOptions};
-use super::store::{Document, load};
+use super::container::ContainerOptions;
+use super::store::{Document, load_named_in};
 
-pub const EMULATOR: &str = "rocjitsu";
-pub const MAX_NODES: u32 = 256;
 const AGENTS: [&str; 3] = ["MI300X", "MI350X", "MI450X"];
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Agent {
-    name: String,
-    /// A config of rocjitsu's.
-    config: Value,
-}
 
 #[derive(clap::Args)]
 pub struct AgentParts {
@@ -30,16 +21,17 @@ pub struct AgentParts {
     config: PathBuf,
 }
 
-impl Agent {
-    fn of(name: &str, config: &Config) -> Result<Self> {
-        let mut config: Value = serde_json::from_str(&config.to_json())?;
-        Ok(Self { name: name.into(), config: serde_json::json!({ "device": config["device"].take() }) })
-    }
+fn agent(name: &str, config: &Config) -> Agent {
+    Agent { name: name.into(), config: json!({ "device": config.device.to_json() }) }
 }
 
 impl Document for Agent {
     const KIND: &str = "agent";
     type Parts = AgentParts;
+
+    fn parse(text: &Text) -> Result<Self, Mistake> {
+        Self::parse(text)
+    }
 
     fn name(&self) -> &str {
         &self.name
@@ -50,32 +42,16 @@ impl Document for Agent {
     }
 
     fn builtin(name: &str) -> Option<Self> {
-        Self::of(name, &Config::for_profile(name).ok()?).ok()
+        Some(agent(name, &Config::for_profile(name).ok()?))
     }
 
     fn create(name: String, parts: AgentParts) -> Result<Self> {
-        Self::of(&name, &Config::load(&parts.config)?)
+        Ok(agent(&name, &Config::load(&parts.config)?))
     }
 
     fn check(&self) -> Result<()> {
         Ok(Config::from_json(&self.config.to_string()).map(drop)?)
     }
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Topology {
-    #[serde(default, skip_serializing_if = "String::is_empty")]
-    name: String,
-    agent: String,
-    #[serde(default = "one")]
-    pub num_nodes: u32,
-    #[serde(default = "one")]
-    gpus_per_node: u32,
-}
-
-fn one() -> u32 {
-    1
 }
 
 #[derive(clap::Args)]
@@ -97,19 +73,19 @@ pub struct TopologyParts {
     size: Size,
 }
 
-impl Topology {
-    /// One node.
-    fn config(&self) -> Result<Config> {
-        ensure!((1..=MAX_NODES).contains(&self.num_nodes), "num_nodes must be from 1 to {MAX_NODES}");
-        ensure!((1..=MAX_GPUS).contains(&self.gpus_per_node), "gpus_per_node must be from 1 to {MAX_GPUS}");
-        let config = Config::from_json(&load::<Agent>(&self.agent)?.config.to_string())?;
-        Ok(Config { num_gpus: self.gpus_per_node, ..config })
-    }
+/// The config of one node.
+fn node(topology: &Topology) -> Result<Config> {
+    let agent: Agent = load_named_in(&topology.agent, &topology.origin, "agent")?;
+    Ok(Config { num_gpus: topology.gpus_per_node, ..Config::from_json(&agent.config.to_string())? })
 }
 
 impl Document for Topology {
     const KIND: &str = "topology";
     type Parts = TopologyParts;
+
+    fn parse(text: &Text) -> Result<Self, Mistake> {
+        Self::parse(text)
+    }
 
     fn name(&self) -> &str {
         &self.name
@@ -126,8 +102,9 @@ impl Document for Topology {
         let topology = Self {
             name: name.into(),
             agent: agent.into(),
-            num_nodes: nodes.parse().ok()?,
-            gpus_per_node: gpus.parse().ok()?,
+            num_nodes: nodes.parse().ok().filter(|nodes| (1..=MAX_NODES).contains(nodes))?,
+            gpus_per_node: gpus.parse().ok().filter(|gpus| (1..=MAX_GPUS).contains(gpus))?,
+            ..Self::default()
         };
         topology.check().is_ok().then_some(topology)
     }
@@ -138,41 +115,13 @@ impl Document for Topology {
             agent,
             num_nodes: size.num_nodes.unwrap_or(1),
             gpus_per_node: size.gpus_per_node.unwrap_or(1),
+            ..Self::default()
         })
     }
 
     fn check(&self) -> Result<()> {
-        self.config().map(drop)
+        node(self).map(drop)
     }
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Profile {
-    name: String,
-    #[serde(default)]
-    description: Option<String>,
-    emulator: Emulator,
-    #[serde(default)]
-    pub containerize: Option<Container>,
-}
-
-#[derive(Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Emulator {
-    #[serde(default = "emulator")]
-    emulator: String,
-    /// A name, or the topology itself.
-    topology: Value,
-    #[serde(default)]
-    plugins: Map<String, Value>,
-    /// Keys of a config.
-    #[serde(default)]
-    options: Map<String, Value>,
-}
-
-fn emulator() -> String {
-    EMULATOR.into()
 }
 
 #[derive(clap::Args)]
@@ -202,26 +151,32 @@ pub fn check_emulator(name: &str) -> Result<()> {
 pub fn with_keys(config: &Config, keys: impl IntoIterator<Item = (String, Value)>) -> Result<Config> {
     let mut whole: Map<String, Value> = serde_json::from_str(&config.to_json())?;
     whole.extend(keys);
-    Ok(Config::from_json(&format!("{:#}", Value::Object(whole)))?)
+    let mut changed = Config::from_json(&format!("{:#}", Value::Object(whole)))?;
+    changed.plugins.origin = config.plugins.origin.clone();
+    Ok(changed)
 }
 
-impl Profile {
-    /// The config of a node, and how many nodes there are.
-    pub fn cluster(&self) -> Result<(Config, u32)> {
-        let Emulator { emulator, topology, plugins, options } = &self.emulator;
-        check_emulator(emulator)?;
-        let topology: Topology = match topology {
-            Value::String(name) => load(name)?,
-            whole => serde_json::from_value(whole.clone())?,
-        };
-        let plugins = (!plugins.is_empty()).then(|| ("plugins".into(), plugins.clone().into()));
-        Ok((with_keys(&topology.config()?, options.clone().into_iter().chain(plugins))?, topology.num_nodes))
-    }
+/// The config of a node, and how many nodes there are.
+pub fn cluster(profile: &Profile) -> Result<(Config, u32)> {
+    let Emulator { emulator, topology, plugins, options, origin, plugins_origin } = &profile.emulator;
+    check_emulator(emulator)?;
+    let topology = match topology {
+        Cluster::Named(name) => &load_named_in(name, origin, "topology")?,
+        Cluster::Given(topology) => topology,
+    };
+    let plugins = (!plugins.is_empty()).then(|| ("plugins".into(), plugins.clone().into()));
+    let mut config = with_keys(&node(topology)?, options.clone().into_iter().chain(plugins))?;
+    config.plugins.origin = plugins_origin.clone();
+    Ok((config, topology.num_nodes))
 }
 
 impl Document for Profile {
     const KIND: &str = "profile";
     type Parts = ProfileParts;
+
+    fn parse(text: &Text) -> Result<Self, Mistake> {
+        Self::parse(text)
+    }
 
     fn name(&self) -> &str {
         &self.name
@@ -235,23 +190,23 @@ impl Document for Profile {
     fn builtin(name: &str) -> Option<Self> {
         let Config { device, num_gpus, .. } = Config::for_profile(name).ok()?;
         let agent = AGENTS.into_iter().find(|agent| agent.eq_ignore_ascii_case(name)).unwrap_or(name);
-        let topology = format!("{agent}-1x{num_gpus}").into();
-        let emulator = Emulator { emulator: emulator(), topology, plugins: Map::new(), options: Map::new() };
+        let topology = Cluster::Named(format!("{agent}-1x{num_gpus}"));
+        let emulator = Emulator { topology, ..Emulator::default() };
         let description = Some(format!("{} ({})", device.marketing_name, device.target));
         Some(Self { name: name.into(), description, emulator, containerize: None })
     }
 
     fn create(name: String, parts: ProfileParts) -> Result<Self> {
         let topology = match parts.named_topology {
-            Some(name) => name.into(),
-            None => serde_json::to_value(Topology::create(String::new(), parts.topology)?)?,
+            Some(name) => Cluster::Named(name),
+            None => Cluster::Given(Topology::create(String::new(), parts.topology)?),
         };
         let plugins = parts.plugin.into_iter().map(|name| (name, Map::new().into())).collect();
-        let emulator = Emulator { emulator: parts.emulator, topology, plugins, options: Map::new() };
+        let emulator = Emulator { emulator: parts.emulator, topology, plugins, ..Emulator::default() };
         Ok(Self { name, description: parts.description, emulator, containerize: parts.container.over(None)? })
     }
 
     fn check(&self) -> Result<()> {
-        self.cluster().map(drop)
+        cluster(self).map(drop)
     }
 }

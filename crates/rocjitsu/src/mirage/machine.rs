@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use rj_config::Config;
+use rj_config::mirage::{Container, Profile};
 use serde_json::Value;
 
-use super::container::{Container, ContainerOptions};
-use super::documents::{self, Profile, Size};
+use super::container::ContainerOptions;
+use super::documents::{self, Size};
 use super::ranks::assignment;
 use super::store;
 use crate::settings::Settings;
@@ -52,7 +53,7 @@ impl Machine {
         self.emulator.as_deref().map_or(Ok(()), documents::check_emulator)?;
         let mut name = self.profile.clone().unwrap_or_else(|| "mi350x".into());
         let profile: Profile = store::load(&name)?;
-        let (mut config, nodes) = profile.cluster()?;
+        let (mut config, nodes) = documents::cluster(&profile)?;
         if let Some(file) = &self.config {
             (config, name) = (Config::load(file)?, file.display().to_string());
         } else if let Some(text) = &self.config_json {

@@ -13,9 +13,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use rj_config::mirage::{Agent, EMULATOR, Profile, Topology};
 use serde_json::{Value, json};
 
-use self::documents::{Agent, Profile, Topology};
 use self::machine::Machine;
 use self::ranks::Job;
 use self::session::Session;
@@ -165,7 +165,14 @@ pub fn run() -> Result<ExitCode> {
         Command::Run { machine, job, in_process, .. } => {
             let plan = machine.plan()?;
             if let Some(container) = &plan.container {
-                return container.run(&plan, &job, in_process, machine.settings.error_exitcode, output);
+                return container::run(
+                    container,
+                    &plan,
+                    &job,
+                    in_process,
+                    machine.settings.error_exitcode,
+                    output,
+                );
             }
             machine.settings.supervise()?;
             job.check(&plan.config)?;
@@ -222,9 +229,8 @@ pub fn run() -> Result<ExitCode> {
         }
         Command::Emulators { long } => {
             let library = library::find()?.display().to_string();
-            let line =
-                if long { format!("{} {library}", documents::EMULATOR) } else { documents::EMULATOR.into() };
-            output.print(json!([{ "name": documents::EMULATOR, "library": library }]), [line])
+            let line = if long { format!("{} {library}", EMULATOR) } else { EMULATOR.into() };
+            output.print(json!([{ "name": EMULATOR, "library": library }]), [line])
         }
     }
 }

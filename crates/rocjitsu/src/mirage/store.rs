@@ -6,17 +6,19 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use rj_files::json::Origin;
+use rj_files::{Mistake, Text, read_bounded, suggest};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::Output;
 
-pub trait Document: Serialize + DeserializeOwned {
+pub trait Document: Serialize + Sized {
     const KIND: &str;
     /// The options of `create`.
     type Parts: clap::Args;
 
+    fn parse(text: &Text) -> Result<Self, Mistake>;
     fn name(&self) -> &str;
     fn builtin_names() -> Vec<String>;
     /// It may answer to more names than are listed.
@@ -91,9 +93,11 @@ fn names<D: Document>() -> Vec<String> {
 }
 
 fn read<D: Document>(file: &Path) -> Result<D> {
-    let text = if file == "-" { io::read_to_string(io::stdin()) } else { fs::read_to_string(file) };
-    let text = text.with_context(|| format!("cannot read {}", file.display()))?;
-    serde_json::from_str(&text).with_context(|| format!("{} is no valid {}", file.display(), D::KIND))
+    let text = match file == "-" {
+        true => read_bounded(io::stdin()).map(|bytes| Text::new("standard input", bytes)),
+        false => Text::read(file),
+    };
+    Ok(D::parse(&text.with_context(|| format!("cannot read {}", file.display()))?)?)
 }
 
 /// The user's own document hides a built-in one.
@@ -101,9 +105,17 @@ pub fn load<D: Document>(name: &str) -> Result<D> {
     match path::<D>(name) {
         Ok(file) if file.exists() => read(&file),
         _ => D::builtin(name).ok_or_else(|| {
-            anyhow!("there is no {} `{name}`\n  help: use one of: {}", D::KIND, names::<D>().join(", "))
+            anyhow!("there is no {} `{name}`\n  help: {}", D::KIND, suggest(name, &names::<D>()))
         }),
     }
+}
+
+/// As [`load`], for a name that stands under `key` in another document.
+pub fn load_named_in<D: Document>(name: &str, origin: &Origin, key: &str) -> Result<D> {
+    // A mistake inside the named document has a place of its own.
+    load(name).map_err(|error| {
+        if error.is::<Mistake>() { error } else { anyhow!(origin.blame(&[key], format_args!("{error:#}"))) }
+    })
 }
 
 fn save<D: Document>(document: &D, output: Output) -> Result<ExitCode> {

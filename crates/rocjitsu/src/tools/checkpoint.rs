@@ -6,10 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use anyhow::{Result, ensure};
+use rj_files::{Draft, is_same_file};
 use rj_vm::{Machine, Vm};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
-use super::output::{Draft, is_same_file, save_arrays};
+use super::output::save_arrays;
 use crate::settings::Workers;
 
 /// `EX_TEMPFAIL`: the run has no results yet, and can be taken up again.

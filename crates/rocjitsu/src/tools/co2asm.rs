@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::Parser;
 use rj_code::{CodeObject, TargetId};
+use rj_files::{Draft, is_same_file};
 use rj_listing::{Assembler, Assembly, Selection};
 
 use super::input::{open, target_id};
-use super::output::{Draft, is_same_file};
 
 const EXAMPLES: &str = "\
 Examples:

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
 use rj_code::{CodeObject, TargetId};
 use rj_dbi::{Instrumenter, Rewriter, Variables, names};
+use rj_files::{Draft, is_same_file};
 use rj_listing::Selection;
 
 use super::input::{open, target_id};
-use super::output::{Draft, is_same_file};
 
 const HELP: &str = "\
 The RJ_DBI_* variables apply as they do at load time. To see what the patched code records, run it with
@@ -110,8 +110,8 @@ fn write_one(
     if patched.is_none() {
         eprintln!("rocjitsu: warning: nothing was patched, so {} is a copy", output.display());
     }
-    Draft::write(output, |out| out.write_all(patched.as_ref().map_or(&entry.bytes, |patched| &patched.elf)))?
-        .commit()
+    let elf = patched.as_ref().map_or(&entry.bytes[..], |patched| &patched.elf);
+    Ok(Draft::write(output, |out| out.write_all(elf))?.commit()?)
 }
 
 impl Options {

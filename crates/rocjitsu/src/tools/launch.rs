@@ -8,13 +8,14 @@ use rj_code::{BundleEntry, CodeObject, TargetId, demangle, is_called};
 use rj_config::Config;
 use rj_dbi::Instrumenter;
 use rj_dbt::Translator;
+use rj_files::{Draft, is_same_file};
 use rj_isa::Target;
 use rj_launch::{Argument, Call, Geometry, Session, Tools, parse_arguments};
 use rj_vm::{Device, Machine};
 
 use super::checkpoint::Checkpointing;
 use super::input::open;
-use super::output::{Draft, is_same_file, save_arrays};
+use super::output::save_arrays;
 use crate::settings::Settings;
 
 const HELP: &str = "\

@@ -7,6 +7,6 @@ mod input;
 pub(crate) mod inspect;
 pub(crate) mod instrument;
 pub(crate) mod launch;
-pub(crate) mod output;
+mod output;
 pub mod translate;
 pub mod waitcheck;

@@ -11,11 +11,11 @@ use anyhow::{Context, Result, anyhow, ensure};
 use clap::{Parser, ValueEnum};
 use rj_code::{CodeObject, TargetId, demangle};
 use rj_dbt::{Translation, Translator};
+use rj_files::{Draft, is_same_file};
 use rj_isa::Target;
 use rj_listing::{Disassembly, Selection};
 
 use super::input::{open, target_id};
-use super::output::{Draft, is_same_file};
 
 const NAME: &str = "rj_dbt_translate";
 const HELP: &str = "\

@@ -1,6 +1,5 @@
 //! What the daemon and further GPUs cost.
 
-use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -13,13 +12,6 @@ use crate::rccl;
 
 /// The modes take turns, and the best time of each counts.
 const ROUNDS: usize = 3;
-
-fn command(runner: &Runner, program: &Path, target: &str, options: &[&str]) -> Command {
-    let plain = runner.command(program, target, Some(1));
-    let mut command = Command::new(plain.get_program());
-    command.args(options).args(plain.get_args()).env_remove("CORPUS_CHECK_ONLY");
-    command
-}
 
 pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
     let title = "Time in daemon mode over time in local mode, on one thread (goal: 1.10 or less)";
@@ -34,7 +26,8 @@ pub fn corpus(runner: &Runner, kernels: &[&str]) -> Result<()> {
             let mut best = [[f64::INFINITY; 2]; 2];
             for _ in 0..ROUNDS {
                 for (best, (options, folder)) in best.iter_mut().zip(&modes) {
-                    let (mut command, start) = (command(runner, &program, target, options), Instant::now());
+                    let (mut command, start) =
+                        (runner.command_with(options, &program, target, Some(1)), Instant::now());
                     let device =
                         measure(command.env("ROCJITSU_RUNTIME_DIR", folder.path()))?.get("device_s")?;
                     *best = [best[0].min(device), best[1].min(start.elapsed().as_secs_f64())];
@@ -60,7 +53,9 @@ pub fn idle_gpus(runner: &Runner) -> Result<()> {
     let table = Table::start(title, "Mode", &runner.targets, &["idle", "after a kernel on each"]);
     for (name, mode) in [("Local", &[][..]), ("Daemon", &["--daemon"])] {
         let cells = runner.cells(|target| {
-            let with = |gpus| measure(&mut command(runner, &program, target, &[mode, &[gpus]].concat()));
+            let with = |gpus| {
+                measure(&mut runner.command_with(&[mode, &[gpus]].concat(), &program, target, Some(1)))
+            };
             let (one, eight) = (with("--gpus=1")?, with("--gpus=8")?);
             let added = |key| anyhow::Ok(format!("{:.1}", eight.get(key)? - one.get(key)?));
             Ok([added("open_mib")?, added("used_mib")?])

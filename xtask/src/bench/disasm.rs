@@ -31,7 +31,8 @@ pub fn figure(runner: &Runner, kernels: &[&str]) -> Result<()> {
         let (mut ours, mut llvms) = (f64::INFINITY, f64::INFINITY);
         for _ in 0..3 {
             ours = ours.min(milliseconds(Command::new(&runner.rocjitsu).arg("disasm"))?);
-            llvms = llvms.min(milliseconds(Command::new("llvm-objdump-22").arg("-d"))?);
+            llvms = llvms
+                .min(milliseconds(Command::new(concat!("llvm-objdump-", env!("LLVM_MAJOR"))).arg("-d"))?);
         }
         Ok([format!("{ours:.0}"), format!("{llvms:.0}"), format!("{:.1}", llvms / ours)])
     })?;
@@ -63,6 +64,8 @@ fn large_code_object(programs: &[PathBuf], target: &str) -> Result<PathBuf> {
     fs::write(folder.join("code.bin"), <[u8]>::repeat(&code, CODE_BYTES.div_ceil(code.len())))?;
     fs::write(folder.join("code.s"), "kernels: .incbin \"code.bin\"\n")?;
     let assemble = format!("-target amdgcn-amd-amdhsa -mcpu={target} code.s -o code.co");
-    execute(Command::new("clang-22").args(assemble.split(' ')).current_dir(&folder))?;
+    execute(
+        Command::new(concat!("clang-", env!("LLVM_MAJOR"))).args(assemble.split(' ')).current_dir(&folder),
+    )?;
     Ok(folder.join("code.co"))
 }

@@ -10,6 +10,7 @@ mod peers;
 mod pipeline;
 mod plugins;
 mod runner;
+mod soak;
 mod table;
 mod translation;
 
@@ -19,11 +20,11 @@ use anyhow::{Result, bail};
 use rj_testkit::{Rocm, hip_sources, root, stem};
 
 use self::runner::Runner;
-use crate::tools::build_release;
+use crate::tools::chosen_or_built;
 
 #[derive(clap::Args)]
 pub struct Options {
-    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, instrument, translated, translator, seed, clocked, clocked-threads, plugins, daemon, gpus, all-reduce, peers, engines) or kernels of corpus/bench [default: all but the last two]
+    /// Figures (corpus, threads, scaling, latency, startup, idle, disasm, gemm, instrument, translated, translator, seed, clocked, clocked-threads, plugins, daemon, gpus, all-reduce, soak, starts, peers, engines) or kernels of corpus/bench [default: all but the last two]
     ///
     /// Kernels alone give their rows of the corpus table. With `threads`, `seed`, `clocked`, `clocked-threads`, `plugins`, `daemon` or `peers`, they are the ones it runs.
     #[arg(value_name = "NAME")]
@@ -58,6 +59,8 @@ const FIGURES: &[&str] = &[
     "daemon",
     "gpus",
     "all-reduce",
+    "soak",
+    "starts",
     "engines",
 ];
 const THREADED_KERNELS: [&str; 3] = ["nbody", "collatz", "sgemm"];
@@ -95,7 +98,7 @@ pub fn run(options: Options) -> Result<()> {
     }
 
     let rocm = Rocm::find_or_unpack()?;
-    let rocjitsu = options.rocjitsu.map_or_else(build_release, Ok)?;
+    let rocjitsu = chosen_or_built(options.rocjitsu.as_deref())?;
     let runner = Runner { rocm, rocjitsu, targets: options.targets };
     println!("{}", host()?);
     let chosen = if kernels.is_empty() { &corpus } else { &kernels };
@@ -117,6 +120,8 @@ pub fn run(options: Options) -> Result<()> {
             "instrument" => instrument::figures(&runner, chosen)?,
             "translated" => translation::instructions(&runner, chosen)?,
             "translator" => translation::libraries(&runner)?,
+            "soak" => soak::dispatches(&runner)?,
+            "starts" => soak::starts(&runner)?,
             "latency" => figures::latency(&runner)?,
             "startup" => figures::startup(&runner)?,
             "disasm" => disasm::figure(&runner, &corpus)?,

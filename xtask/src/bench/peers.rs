@@ -110,7 +110,7 @@ fn script(runner: &Runner, kernels: &[&str], programs: &[PathBuf], target: &str)
     command.env("OCL_ICD_VENDORS", environment.join("etc/OpenCL/vendors")).env("POCL_DEVICES", "basic");
     // Both peers keep compiled code, and tinygrad compiles with $CC.
     command.env("XDG_CACHE_HOME", &folder).env("PYTHONPYCACHEPREFIX", folder.join("python"));
-    command.env("CC", "clang-22");
+    command.env("CC", concat!("clang-", env!("LLVM_MAJOR")));
     Ok(command)
 }
 

@@ -25,8 +25,22 @@ impl Runner {
 
     /// With no `threads`, the simulator's default applies.
     pub fn command(&self, program: &Path, target: &str, threads: Option<u32>) -> Command {
+        self.command_with(&[], program, target, threads)
+    }
+
+    /// As [`Self::command`], with more options of the launcher's.
+    pub fn command_with(
+        &self,
+        options: &[&str],
+        program: &Path,
+        target: &str,
+        threads: Option<u32>,
+    ) -> Command {
         let mut command = Command::new(&self.rocjitsu);
-        command.args(["--target", target]).args(threads.map(|threads| format!("--threads={threads}")));
+        command
+            .args(options)
+            .args(["--target", target])
+            .args(threads.map(|threads| format!("--threads={threads}")));
         command.arg("--").arg(program).env_remove("CORPUS_CHECK_ONLY");
         command
     }

@@ -64,7 +64,7 @@ impl Folder {
     fn compile(&self, name: &str, source: &str, target: &str, flags: &[&str]) -> Outcome {
         fs::write(self.path("prelude.h"), PRELUDE).unwrap();
         fs::write(self.path(name), source).unwrap();
-        let mut clang = Command::new("clang-22");
+        let mut clang = Command::new(concat!("clang-", env!("LLVM_MAJOR")));
         clang.args([
             "-nogpuinc",
             "-nogpulib",

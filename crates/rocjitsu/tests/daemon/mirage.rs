@@ -148,10 +148,45 @@ fn documents_are_made_shown_and_deleted() {
     home.json("profile delete -f mine");
     home.json("profile import profile.json");
     write("wrong.json", json!({ "name": "wrong", "agent": "small", "gpus": 2 }));
-    assert_fails(&home.run("topology import wrong.json"), 1, "unknown field `gpus`");
+    assert_fails(&home.run("topology import wrong.json"), 1, "wrong.json:1:18: unknown key `gpus`");
     assert_fails(&home.run("topology create ../up"), 1, "cannot be a name");
     assert_fails(&home.run("agent delete -f MI300X"), 1, "built in");
     assert_eq!(home.json("paths")["config"], home.0.path().join("config").to_str().unwrap());
+}
+
+#[test]
+fn documents_are_read_as_people_save_them_and_mistakes_are_pointed_at() {
+    let home = Home::new();
+    let import = |kind: &str, bytes: &[u8]| {
+        fs::write(home.0.path().join("new.json"), bytes).unwrap();
+        home.run(&format!("{kind} import new.json"))
+    };
+    let untidy = "\u{feff}{ // Mine\r\n name: 'a', config: {target: 'GFX942:xnack-', num_gpus: 0x2,},\r\n}";
+    import("agent", &Vec::from_iter(untidy.encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_eq!(
+        home.json("agent show a"),
+        json!({ "name": "a", "config": { "target": "gfx942", "num_gpus": 2 } })
+    );
+    for (kind, rest, place, help) in [
+        (
+            "agent",
+            "config: {target: 'gfx942', device: {lds_size_kb: 65}}",
+            "2:50: `config.device.lds",
+            "at most 64",
+        ),
+        ("topology", "agent: 'MI35OX'", "2:1: there is no agent `MI35OX`", "`MI350X`?"),
+        ("profile", "emulator: {topology: 'MI300X-1y8'}", "2:12: there is no topology", "`MI300X-1x8`?"),
+        ("profile", "emulator: {topology: {agent: 'b'}}", "2:23: there is no agent `b`", "use one of"),
+        ("profile", "emulator: {topology: 'a-1x1', options: {sed: 1}}", "2:41: unknown key", "`seed`?"),
+    ] {
+        let outcome = import(kind, format!("{{name: 'new',\n{rest}}}").as_bytes());
+        [&format!("mirage: new.json:{place}"), "^^", help]
+            .iter()
+            .for_each(|part| assert_fails(&outcome, 1, part));
+    }
+    import("profile", b"{name: 'p', emulator: {topology: 'a-1x1', plugins: {memcheck: {undefind: false}}}}");
+    assert_fails(&home.run("run --profile p -- true"), 1, "p.json:9:9: plugin `memcheck`: unknown argument");
+    assert_fails(&home.run("profile import /dev/zero"), 1, "larger than 4 MiB");
 }
 
 /// No engine is needed: a script prints the command line, and runs the part that is meant for the container.

@@ -37,7 +37,11 @@ fn hooks_see_exactly_what_each_instruction_does() {
         let true16 =
             if target == "gfx1201" { "-Xclangas -target-feature -Xclangas +real-true16" } else { "" };
         let flags = format!("-g -target amdgcn-amd-amdhsa -mcpu={target} k.s -o k.co {true16}");
-        succeed(Command::new("clang-22").args(flags.split_whitespace()).current_dir(&folder.0));
+        succeed(
+            Command::new(concat!("clang-", env!("LLVM_MAJOR")))
+                .args(flags.split_whitespace())
+                .current_dir(&folder.0),
+        );
         let printed =
             succeed(&mut folder.command(&format!("launch k.co {options} out:out.npy:u32:256"))).stderr;
         for (number, expected) in

@@ -19,6 +19,8 @@ fn a_plugin_that_cannot_be_loaded_is_named() {
     refuse("", "--plugin absent", "librocjitsu_plugin_absent.so was not found");
     // The list holds whichever plugins have been built.
     refuse(r#""plugins": {"absent": {}}"#, "", "logging, memcheck");
+    refuse(r#""plugins": {"memchek": {}}"#, "", "gpu.json:1:34: plugin `memchek`");
+    refuse("", "--plugin memchek", "did you mean `memcheck`?");
     refuse("", "--plugin ../x", "a plugin's name has only letters");
     for (flaw, cause) in [
         ("ABI=999", "it was built for ABI version 999, and this rocjitsu has version 1"),
@@ -39,10 +41,16 @@ fn a_bad_argument_or_sink_is_named() {
     build_plugin("odd", &here("odd.c"), "");
     refuse("", "--plugin odd", "the argument `word` is required");
     refuse(r#""plugins": {"odd": {"word": 1}}"#, "", "`word` must be a string, not 1");
+    refuse(
+        r#""plugins": {"memcheck": {"sariff": ""}}"#,
+        "",
+        "gpu.json:1:47: plugin `memcheck`: unknown argument",
+    );
+    refuse("", "--plugin memcheck:suppressions=/dev/zero", "/dev/zero: it is larger than 4 MiB");
     refuse("", "--plugin logging:loud=true", "unknown argument `loud`");
     refuse("", "--plugin odd:word", "`word` has no value");
     refuse("", "--plugin occupancy:least=101", "plugin `occupancy`: `least` is a percentage");
-    refuse("", "--plugin memcheck:suppressions=bad.supp", "bad.supp:2: a suppression is KIND:PLACE");
+    refuse("", "--plugin memcheck:suppressions=bad.supp", "bad.supp:2:1: a suppression is KIND:PLACE");
     refuse("", "--plugin memcheck:sarif=no/such.sarif", "no/such.sarif: No such file");
     refuse(r#""sinks": {"types": ["file"]}"#, "--plugin logging", "the `file` sink has no folder");
     refuse(

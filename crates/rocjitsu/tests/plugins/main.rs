@@ -1,6 +1,7 @@
 //! Plugins, run as a user runs them: the ABI, loading, what hooks see, `logging`, `memcheck` and reports.
 
 mod abi;
+mod compatibility;
 mod contract;
 mod endings;
 mod examples;
@@ -70,7 +71,12 @@ fn kernels(target: &str, level: &str) -> PathBuf {
         "-nogpuinc -nogpulib --offload-device-only --no-offload-new-driver --no-gpu-bundle-output -g \
          -Wno-unused-command-line-argument -Wno-uninitialized --offload-arch={target} {level}"
     );
-    build(&format!("kernels-{target}{level}.co"), "clang-22", &here("kernels.hip"), &flags)
+    build(
+        &format!("kernels-{target}{level}.co"),
+        concat!("clang-", env!("LLVM_MAJOR")),
+        &here("kernels.hip"),
+        &flags,
+    )
 }
 
 /// The line of a source file that ends in `// MARK`.

@@ -22,7 +22,7 @@ impl Cases {
         let source = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/race/{name}.hip"));
         let dir = tempfile::tempdir().unwrap();
         let flags = "-nogpuinc -nogpulib --offload-device-only --no-gpu-bundle-output -O2 -gline-tables-only";
-        let mut clang = Command::new("clang-22");
+        let mut clang = Command::new(concat!("clang-", env!("LLVM_MAJOR")));
         clang.args(flags.split(' ')).arg(format!("--offload-arch={target}")).arg(&source);
         succeed(clang.arg("-o").arg(dir.path().join("cases.co")));
         Self { dir, source: std::fs::read_to_string(source).unwrap() }

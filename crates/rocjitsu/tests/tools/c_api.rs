@@ -16,8 +16,7 @@ fn build(folder: &Folder, source: &str, language: &str) {
     let libraries = format!("--define-variable=libdir={}", library_folder().display());
     let flags = folder.succeed(&format!("pkg-config --cflags --libs {libraries} {}", package.display()));
     folder.write("source", source);
-    folder
-        .succeed(&format!("clang-22 -Wall -Wextra -Werror -pthread -x {language} source {flags} -o client"));
+    folder.succeed(&format!("clang -Wall -Wextra -Werror -pthread -x {language} source {flags} -o client"));
 }
 
 fn client(folder: Folder) -> Folder {
@@ -37,7 +36,7 @@ fn the_example_runs_as_c_and_as_cpp() {
 #[test]
 fn the_library_exports_what_the_header_declares() {
     let library = library_folder().join("librocjitsu_capi.so");
-    let symbols = Folder::new().succeed(&format!("llvm-nm-22 -D --defined-only -j {}", library.display()));
+    let symbols = Folder::new().succeed(&format!("llvm-nm -D --defined-only -j {}", library.display()));
     let code = include_str!("../../../../include/rocjitsu/rocjitsu.h")
         .lines()
         .filter(|line| !line.starts_with("//"));
@@ -60,8 +59,8 @@ fn a_configs_programs_run_up_to_its_limit() {
     let text = "v_lshl_add_u32 v0, s0, 7, v0\n v_lshlrev_b32 v1, 2, v0\n s_mov_b64 s[2:3], 0x11000
                 global_store_dword v1, v0, s[2:3]\n s_endpgm\n .org 8192";
     folder.write("k.s", text);
-    folder.succeed("llvm-mc-22 -triple=amdgcn-amd-amdhsa -mcpu=gfx950 -filetype=obj k.s -o k.o");
-    folder.succeed("llvm-objcopy-22 -O binary -j .text k.o k.bin");
+    folder.succeed("llvm-mc -triple=amdgcn-amd-amdhsa -mcpu=gfx950 -filetype=obj k.s -o k.o");
+    folder.succeed("llvm-objcopy -O binary -j .text k.o k.bin");
     crate::riscv::assemble(
         &folder,
         "li a0, 0\n li a1, 1000\n 1: addi a0, a0, 3\n addi a1, a1, -1\n bnez a1, 1b\n li a7, 93\n ecall",
@@ -73,7 +72,7 @@ fn a_configs_programs_run_up_to_its_limit() {
 fn code_is_listed_decoded_and_translated() {
     let folder = client(Folder::with_kernels("gfx950", ""));
     let ours = folder.succeed("./client code");
-    let theirs = folder.succeed("llvm-objdump-22 -dz --no-show-raw-insn k.co");
+    let theirs = folder.succeed("llvm-objdump -dz --no-show-raw-insn k.co");
     let theirs = theirs.lines().filter_map(|line| Some(line.strip_prefix('\t')?.split("//").next()?.trim()));
     // LLVM prints a branch's distance unsigned.
     let is_comparable = |line: &&str| !line.contains("branch");

@@ -13,7 +13,7 @@ pub fn with_long_kernel(target: &str) -> Folder {
     folder.write("long.hip", include_str!("long.hip"));
     let flags =
         "-nogpuinc -nogpulib --offload-device-only --no-offload-new-driver --no-gpu-bundle-output -O2";
-    folder.succeed(&format!("clang-22 {flags} --offload-arch={target} long.hip -o long.co"));
+    folder.succeed(&format!("clang {flags} --offload-arch={target} long.hip -o long.co"));
     folder
 }
 
@@ -77,7 +77,7 @@ fn a_signal_saves_a_run_that_would_never_end() {
 }
 
 /// Saved by format version 1, from `churn` on gfx1201 after two steps. It must never be made again.
-const FIRST_FORMAT: &[u8] = include_bytes!("version-1.checkpoint");
+const FIRST_FORMAT: &[u8] = include_bytes!("../../../../compatibility/gpu-1.checkpoint");
 
 #[test]
 fn the_first_format_is_restored() {
@@ -100,6 +100,7 @@ fn a_truncated_damaged_or_newer_checkpoint_is_refused() {
     folder.write("c", changed(20));
     folder.refuse("rocjitsu restore c", "has format version 3, and this rocjitsu reads up to version 1");
     folder.refuse("rocjitsu restore /bin/sh", "it is not a checkpoint");
+    folder.refuse("rocjitsu restore /dev/zero", "it is not a checkpoint");
     folder.refuse("rocjitsu restore absent", "absent: No such file");
 }
 

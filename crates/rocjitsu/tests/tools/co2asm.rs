@@ -12,7 +12,7 @@ fn round_trip(folder: &Folder) -> String {
     assert!(outcome.status.success() && outcome.stderr.is_empty(), "{outcome}");
     folder.succeed(&outcome.stdout);
     let dump = |file| {
-        let text = folder.succeed(&format!("llvm-objdump-22 -s -j .text -j .rodata -j .data {file}"));
+        let text = folder.succeed(&format!("llvm-objdump -s -j .text -j .rodata -j .data {file}"));
         // Addresses may move by whole pages.
         text.lines()
             .filter_map(|line| Some(line.strip_prefix(' ')?.split_once(' ')?.1.to_owned()))
@@ -132,7 +132,7 @@ fn options_choose_the_code_and_the_command() {
     folder.refuse("co2asm two --mcpu gfx950", "--index 0 to 1");
     assert!(folder.succeed("co2asm two --mcpu gfx950 --index 1 --verify").contains("-mcpu=gfx950 "));
 
-    folder.succeed("clang-22 -c -target amdgcn-amd-amdhsa -mcpu=gfx950 two.s -o unlinked.o");
+    folder.succeed("clang -c -target amdgcn-amd-amdhsa -mcpu=gfx950 two.s -o unlinked.o");
     folder.refuse("co2asm unlinked.o", "not linked");
     assert!(folder.succeed("rocjitsu disasm unlinked.o --kernel saxpy").contains("s_endpgm"));
 }

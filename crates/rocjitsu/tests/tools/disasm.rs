@@ -22,7 +22,7 @@ fn text_and_json_agree_with_llvm_objdump() {
         let folder = Folder::with_kernels(target, flags);
         let (ours, llvms) = (
             folder.succeed("rocjitsu disasm k.co"),
-            folder.succeed(&format!("llvm-objdump-22 -d {features} k.co")),
+            folder.succeed(&format!("llvm-objdump -d {features} k.co")),
         );
         let (ours, llvms) = (instructions(&ours), instructions(&llvms));
         for (address, text) in llvms {

@@ -12,7 +12,7 @@ impl Folder {
         let common =
             "-nogpuinc -nogpulib --offload-device-only --no-offload-new-driver --no-gpu-bundle-output";
         folder.succeed(&format!(
-            "clang-22 {common} -O2 -gline-tables-only --offload-arch={target} patched.hip -o k.co {flags}"
+            "clang {common} -O2 -gline-tables-only --offload-arch={target} patched.hip -o k.co {flags}"
         ));
         folder
     }
@@ -104,7 +104,7 @@ fn each_option_has_its_effect() {
 fn a_patched_file_reports_when_it_is_run() {
     let folder = Folder::with_patched("gfx1201", "");
     folder.succeed("rocjitsu instrument k.co -o new.co --tool supercollider --tool profile --tool trace --kernel collide");
-    folder.succeed("llvm-objdump-22 -d new.co");
+    folder.succeed("llvm-objdump -d new.co");
     let outcome = folder.launch("", "new.co", "collide", 2);
     for text in [
         "kind=lane-collision",

@@ -50,7 +50,7 @@ fn opencl_local_pointers_get_lds_of_their_own() {
         "kernel void k(global uint* out, volatile local uchar* a, volatile local uint* b, uint2 pair) {
            a[2] = pair.x; b[0] = pair.y; out[0] = a[2]; out[1] = b[0]; out[2] = (uint)b; }",
     );
-    folder.succeed("clang-22 -target amdgcn-amd-amdhsa -mcpu=gfx950 -nogpulib -O2 k.cl -o k.co");
+    folder.succeed("clang -target amdgcn-amd-amdhsa -mcpu=gfx950 -nogpulib -O2 k.cl -o k.co");
     folder.succeed("rocjitsu launch k.co --block 1 out:o.npy:u32:3 lds:3 lds:4 u32:7,0x100");
     assert_eq!(folder.words("o.npy"), [7, 256, 4]);
 }
@@ -82,6 +82,7 @@ fn mistakes_and_faults_leave_no_result() {
         ("--block 0 f32:1 null null i32:1", "at least 1"),
         ("--block 64,64 f32:1 null null i32:1", "allows 1024 work-items"),
         ("--block 64 --grid 4000000000 f32:1 null null i32:1", "work-items on one side"),
+        ("--block 1 --grid 2000000,2000000 f32:1 null null i32:1", "the total must be at most 2^40"),
         ("--block 128 f32:1 in:x.npy inout:y.npy i32:101", "just past the end of a 400-byte allocation"),
         ("--block 1 f32:1 null out:z.npy:f32:1 i32:1", "kernels.hip:9"),
     ] {
@@ -97,8 +98,7 @@ fn a_kernel_gets_the_clusters_that_it_was_compiled_for() {
         "__attribute__((global, cluster_dims(2, 1, 1))) void k(unsigned* out) {
            out[__builtin_amdgcn_workgroup_id_x()] = 1 + __builtin_amdgcn_cluster_id_x(); }",
     );
-    folder
-        .succeed("clang-22 --offload-arch=gfx1250 --cuda-device-only -nogpulib -nogpuinc -O2 k.hip -o k.co");
+    folder.succeed("clang --offload-arch=gfx1250 --cuda-device-only -nogpulib -nogpuinc -O2 k.hip -o k.co");
     folder.succeed("rocjitsu launch k.co --grid 4 --block 1 out:o.npy:u32:4");
     assert_eq!(folder.words("o.npy"), [1, 1, 2, 2]);
     folder.refuse("rocjitsu launch k.co --grid 3 --block 1 out:p.npy:u32:4", "not a whole number");

@@ -40,24 +40,26 @@ impl Folder {
         self.write("kernels.hip", include_str!("kernels.hip"));
         let common =
             "-nogpuinc -nogpulib --offload-device-only --no-offload-new-driver -O2 -gline-tables-only";
-        self.succeed(&format!("clang-22 {common} kernels.hip {flags}"));
+        self.succeed(&format!("clang {common} kernels.hip {flags}"));
     }
 
     fn assemble(&self, target: &str, source: &str) {
         self.write("hand.s", source);
-        self.succeed(&format!(
-            "clang-22 -x assembler -target amdgcn-amd-amdhsa -mcpu={target} hand.s -o k.co"
-        ));
+        self.succeed(&format!("clang -x assembler -target amdgcn-amd-amdhsa -mcpu={target} hand.s -o k.co"));
     }
 
     /// Runs a command whose words hold no spaces.
     fn run(&self, line: &str) -> Outcome {
         let mut words = line.split_whitespace();
-        let program = match words.next().unwrap() {
+        let name = words.next().unwrap();
+        let program = match name {
             "rocjitsu" => env!("CARGO_BIN_EXE_rocjitsu"),
             "co2asm" => env!("CARGO_BIN_EXE_co2asm"),
             "rj_waitcheck" => env!("CARGO_BIN_EXE_rj_waitcheck"),
             "rj_dbt_translate" => env!("CARGO_BIN_EXE_rj_dbt_translate"),
+            "clang" | "llvm-mc" | "llvm-nm" | "llvm-objcopy" | "llvm-objdump" => {
+                &format!("{name}-{}", env!("LLVM_MAJOR"))
+            }
             other => other,
         };
         let mut command = Command::new(program);
@@ -132,6 +134,7 @@ fn every_command_names_what_is_wrong_with_a_file() {
         for (file, cause) in [
             ("absent", "cannot read absent: No such file"),
             (".", "not a regular file"),
+            ("/dev/zero", "not a regular file"),
             ("kernels.hip", "kernels.hip: not a code object"),
             ("/bin/sh", "no AMD GPU machine code"),
             ("short.co", "truncated or corrupt ELF"),

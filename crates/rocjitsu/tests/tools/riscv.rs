@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use crate::Folder;
 
-const COMPILE: &str = "clang-22 --target=riscv64-linux-gnu -march=rv64im -mabi=lp64 -nostdlib -static -fno-pic -fuse-ld=lld -mno-relax -o p";
+const COMPILE: &str = "clang --target=riscv64-linux-gnu -march=rv64im -mabi=lp64 -nostdlib -static -fno-pic -fuse-ld=lld -mno-relax -o p";
 
 const REGISTERS: &str = "add sub sll slt sltu xor srl sra or and addw subw sllw srlw sraw \
                          mul mulh mulhsu mulhu div divu rem remu mulw divw divuw remw remuw";
@@ -88,7 +88,7 @@ fn random_programs_give_what_qemu_gives() {
 fn instructions_print_as_llvm_prints_them() {
     let folder = Folder::new();
     assemble(&folder, &random_program(&mut Rng::with_seed(1)));
-    let listing = folder.succeed("llvm-objdump-22 -d -M no-aliases --no-print-imm-hex p");
+    let listing = folder.succeed("llvm-objdump -d -M no-aliases --no-print-imm-hex p");
     let mut names = std::collections::BTreeSet::new();
     for (place, theirs) in listing.lines().filter_map(|line| line.split_once('\t')).skip(1) {
         let [address, word] =

@@ -11,6 +11,7 @@ mod strict;
 mod supercollider;
 mod tools;
 
+use std::ffi::OsStr;
 use std::process::{Command, ExitCode};
 
 use anyhow::Result;
@@ -21,16 +22,17 @@ use crate::tools::{build_release, cargo, execute};
 
 /// The Debian packages that the tests run, beside ROCm.
 const TEST_PACKAGES: &[&str] = &[
-    "clang-22",
-    "lld-22",
-    "llvm-22",
+    concat!("clang-", env!("LLVM_MAJOR")),
+    concat!("lld-", env!("LLVM_MAJOR")),
+    concat!("llvm-", env!("LLVM_MAJOR")),
     "chromium",
     "cmake",
     "flatbuffers-compiler",
     "gdb",
-    "libclang-rt-22-dev",
+    concat!("libclang-rt-", env!("LLVM_MAJOR"), "-dev"),
     "pkgconf",
     "qemu-user",
+    "python3-jsonschema",
     "python3-pip",
     "python3-pytest",
     "python3-venv",
@@ -55,6 +57,12 @@ enum Task {
     Bench(bench::Options),
     /// Run other people's test suites on the simulator, and update docs/conformance.md
     Conformance(conformance::Options),
+    /// Give damaged input to every parser, and to a daemon
+    #[command(disable_help_flag = true)]
+    Fuzz {
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        arguments: Vec<String>,
+    },
     /// Install with Cargo and as a wheel, and try each with the checkout gone, as a user who is not root
     Install(install::Options),
     /// Remove each barrier and wait of real kernels in turn, and count what a checker finds
@@ -94,10 +102,11 @@ fn main() -> ExitCode {
         Task::Test { arguments } => test(&arguments),
         Task::Bench(options) => bench::run(options),
         Task::Conformance(options) => conformance::run(options),
+        Task::Fuzz { arguments } => run_package("rj-fuzz", arguments),
         Task::Install(options) => install::run(options),
         Task::Mutation(options) => mutation::run(options),
-        Task::Codegen { check } => generate("rj-tablegen", check),
-        Task::Coverage { check } => generate("rj-judge", check),
+        Task::Codegen { check } => run_package("rj-tablegen", check.then_some("--check")),
+        Task::Coverage { check } => run_package("rj-judge", check.then_some("--check")),
         Task::Pairs(options) => pairs::run(options),
         Task::Rccl(options) => rccl::run(options),
         Task::RoundTrip { folder } => round_trip::run(folder),
@@ -114,8 +123,8 @@ fn main() -> ExitCode {
     )
 }
 
-fn generate(package: &str, check: bool) -> Result<()> {
-    execute(cargo().args(["run", "--quiet", "--package", package, "--"]).args(check.then_some("--check")))
+fn run_package(package: &str, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Result<()> {
+    execute(cargo().args(["run", "--quiet", "--package", package, "--"]).args(arguments))
 }
 
 fn demo(target: &str) -> Result<()> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, ensure};
 use rj_testkit::{Rocm, Suite, hip_sources, root, stem, target_dir};
 
 use crate::strict::{WITHOUT_RUNTIME, compile};
-use crate::tools::build_release;
+use crate::tools::chosen_or_built;
 
 /// CDNA comes first. gfx1151 and gfx1200 have the instructions of gfx1150 and gfx1201.
 const TARGETS: [&str; 10] = [
@@ -80,7 +80,7 @@ pub fn launcher(rocjitsu: &Path, guest: &str, host: &str, without_runtime: bool)
 
 pub fn run(options: Options) -> Result<()> {
     let rocm = Rocm::find_or_unpack()?;
-    let rocjitsu = options.rocjitsu.clone().map_or_else(build_release, Ok)?;
+    let rocjitsu = chosen_or_built(options.rocjitsu.as_deref())?;
     let is_among =
         |wanted: &[String], name: &str| wanted.is_empty() || wanted.iter().any(|wanted| wanted == name);
     let sources = [hip_sources(&root().join("corpus/bench"))?, hip_sources(&root().join("corpus/races"))?];

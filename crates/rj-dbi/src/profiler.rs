@@ -53,9 +53,9 @@ impl Tool for Profiler {
     }
 
     fn collect(&mut self, sites: &[Site]) {
-        let instructions = |block: &Site| block.number(0, 8) * u64::from(block.tag);
+        let instructions = |block: &Site| u128::from(block.number(0, 8)) * u128::from(block.tag);
         for blocks in sites.chunk_by(|a, b| a.function == b.function) {
-            let total: u64 = blocks.iter().map(instructions).sum();
+            let total: u128 = blocks.iter().map(instructions).sum();
             let mut hottest: Vec<_> = blocks.iter().filter(|block| instructions(block) > 0).collect();
             hottest.sort_by_key(|block| std::cmp::Reverse(instructions(block)));
             let mut text = format!(

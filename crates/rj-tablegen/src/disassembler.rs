@@ -11,7 +11,7 @@ use rj_isa::{Target, WaveSize};
 
 use crate::llvm_mc;
 
-const LIBRARY: &str = "libLLVM.so.22.1";
+const LIBRARY: &str = concat!("libLLVM.so.", env!("LLVM_MAJOR"), ".1");
 
 type Opaque = *mut c_void;
 type Create = unsafe extern "C" fn(
@@ -43,8 +43,8 @@ impl Llvm {
         // SAFETY: LLVM's initialisers have no preconditions. The types are those of llvm-c/Disassembler.h and
         // llvm-c/Target.h, and `Self` keeps the library loaded for as long as it holds the functions.
         unsafe {
-            let library =
-                Library::new(LIBRARY).with_context(|| format!("cannot load {LIBRARY}; install llvm-22"))?;
+            let library = Library::new(LIBRARY)
+                .with_context(|| format!("cannot load {LIBRARY}; install llvm-{}", env!("LLVM_MAJOR")))?;
             for part in ["TargetInfo", "TargetMC", "Disassembler"] {
                 library.get::<unsafe extern "C" fn()>(format!("LLVMInitializeAMDGPU{part}").as_bytes())?();
             }

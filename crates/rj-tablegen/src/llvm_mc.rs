@@ -8,7 +8,7 @@ use std::thread;
 use anyhow::{Context, Result, ensure};
 use rj_isa::{Feature, Generation, Target, WaveSize};
 
-const PROGRAM: &str = "llvm-mc-22";
+const PROGRAM: &str = concat!("llvm-mc-", env!("LLVM_MAJOR"));
 pub(crate) const TRIPLE: &str = "amdgcn-amd-amdhsa";
 
 /// One instruction as `llvm-mc` reports it.
@@ -71,7 +71,7 @@ fn run(target: Target, wave: WaveSize, action: &str, input: &str) -> Result<(Str
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()
-        .with_context(|| format!("cannot run {PROGRAM}; install llvm-22"))?;
+        .with_context(|| format!("cannot run {PROGRAM}; install llvm-{}", env!("LLVM_MAJOR")))?;
     let mut stdin = child.stdin.take().context("no pipe")?;
     let output = thread::scope(|scope| {
         scope.spawn(move || stdin.write_all(input.as_bytes()));

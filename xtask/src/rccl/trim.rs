@@ -54,7 +54,7 @@ pub fn trim(rocm: &Rocm) -> Result<PathBuf> {
 fn unbundle(bundle: &[u8], id: &str, beside: &Path) -> Result<Vec<u8>> {
     let [input, output] = ["bundle", "co"].map(|kind| beside.with_extension(kind));
     fs::write(&input, bundle)?;
-    let mut bundler = Command::new("clang-offload-bundler-22");
+    let mut bundler = Command::new(concat!("clang-offload-bundler-", env!("LLVM_MAJOR")));
     bundler.args(["--unbundle", "--type=o", "--targets", id]);
     execute(bundler.arg("--input").arg(&input).arg("--output").arg(&output))?;
     let code = fs::read(&output)?;

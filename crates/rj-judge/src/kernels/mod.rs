@@ -32,9 +32,9 @@ fn compile(source: &str, flags: &str) -> PathBuf {
         fs::create_dir_all(&folder).unwrap();
         let (input, partial) = (output.with_extension("cpp"), output.with_extension("partial"));
         fs::write(&input, source).unwrap();
-        let mut clang = Command::new("clang-22");
+        let mut clang = Command::new(concat!("clang-", env!("LLVM_MAJOR")));
         clang.arg(&input).args(COMMON_FLAGS.split_whitespace()).args(flags.split_whitespace());
-        let result = clang.arg("-o").arg(&partial).output().expect("clang-22");
+        let result = clang.arg("-o").arg(&partial).output().expect("clang");
         assert!(result.status.success(), "{clang:?}: {}", String::from_utf8_lossy(&result.stderr));
         fs::rename(partial, &output).unwrap();
     }

@@ -31,8 +31,11 @@ impl Container {
         let folder = tempfile::tempdir().unwrap();
         std::fs::write(folder.path().join("k.s"), SOURCE.replace("ROOM", &ROOM.to_string())).unwrap();
         let flags = format!("--target=amdgcn-amd-amdhsa -nogpulib -nostdlib -mcpu={target} k.s -o k.co");
-        let output =
-            Command::new("clang-22").args(flags.split(' ')).current_dir(&folder).output().expect("clang-22");
+        let output = Command::new(concat!("clang-", env!("LLVM_MAJOR")))
+            .args(flags.split(' '))
+            .current_dir(&folder)
+            .output()
+            .expect("clang");
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         let elf = std::fs::read(folder.path().join("k.co")).unwrap();
         let object = CodeObject::parse(&elf).unwrap();

@@ -148,7 +148,7 @@ mod tests {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, lines.iter().map(|line| format!(".long 0\n{line}\n")).collect::<String>())
             .unwrap();
-        let mut mc = Command::new("llvm-mc-22");
+        let mut mc = Command::new(concat!("llvm-mc-", env!("LLVM_MAJOR")));
         let output = mc
             .args(["-triple=amdgcn-amd-amdhsa", "-show-encoding", "-mcpu", target.name()])
             .arg(file.path())

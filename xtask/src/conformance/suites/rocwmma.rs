@@ -32,7 +32,7 @@ fn programs(target: &str) -> Result<Vec<Program>> {
         ("ROCBLAS_TENSILE_LIBPATH", kernels)
     } else {
         let library = work_dir().join("libhost_gemm.so");
-        let mut compile = Command::new("clang++-22");
+        let mut compile = Command::new(concat!("clang++-", env!("LLVM_MAJOR")));
         compile.args(["-std=c++17", "-O2", "-shared", "-fPIC", "-o"]).arg(&library);
         execute(compile.arg(root().join("conformance/host_gemm.cpp")))?;
         ("LD_PRELOAD", library)

@@ -135,7 +135,8 @@ impl Editor<'_> {
         idle.unite(&self.broker.busy.0);
         let found = [&idle, &untouched]
             .into_iter()
-            .chain((!is_home).then_some(&held))
+            // A translation reads and writes the operands where they are.
+            .chain((!is_home && !self.assembler.translates).then_some(&held))
             .find_map(|taken| self.fit(request, taken));
         found.ok_or(Refusal::NoRegister { class: request.class, address: self.instruction().address })
     }

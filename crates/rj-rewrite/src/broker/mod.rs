@@ -82,7 +82,10 @@ impl Broker {
         // Hand-written code names accumulation registers as VGPRs too. Liveness would take them for two.
         let mut held = RegisterSet::default();
         let named = used.vectors_below(FIRST_AGPR);
-        if target.has(Feature::UnifiedVgprs) && frames.iter().all(|frame| frame.vgprs < named) {
+        let targets = [target, unit.graph.instructions[0].op.instruction.target()];
+        if targets.iter().all(|target| target.has(Feature::UnifiedVgprs))
+            && frames.iter().all(|frame| frame.vgprs < named)
+        {
             frames.iter_mut().for_each(Frame::pin_accum_offset);
             let lowest = frames.iter().map(|frame| frame.vgprs).min().unwrap_or(0);
             held = (lowest..named)

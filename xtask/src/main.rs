@@ -7,6 +7,7 @@ mod mutation;
 mod pairs;
 mod rccl;
 mod round_trip;
+mod shares;
 mod strict;
 mod supercollider;
 mod tools;
@@ -76,6 +77,8 @@ enum Task {
         /// Where the code objects are [default: AITER's, installed with pip]
         folder: Option<std::path::PathBuf>,
     },
+    /// Count the kernels of AITER and rocBLAS that translate, and update docs/translation.md
+    Shares(shares::Options),
     /// Check that compiled code passes strict mode on every target, or fails it without an `s_nop`
     Strict(strict::Options),
     /// Check that SuperCollider patches whole libraries, and finds the corpus's races
@@ -110,6 +113,7 @@ fn main() -> ExitCode {
         Task::Pairs(options) => pairs::run(options),
         Task::Rccl(options) => rccl::run(options),
         Task::RoundTrip { folder } => round_trip::run(folder),
+        Task::Shares(options) => shares::run(options),
         Task::Strict(options) => strict::run(options),
         Task::Supercollider(options) => supercollider::run(options),
         Task::Setup => setup().map(|rocm| println!("{}", rocm.dir().display())),

@@ -18,7 +18,6 @@ const HEADER: &str = "\
 | Library | Code | Files | Kernels | Kernels refused | LDS sites | Patched | Share |
 |---|---|--:|--:|--:|--:|--:|--:|
 ";
-const ROCBLAS: &str = "usr/lib/x86_64-linux-gnu/librocblas.so.5";
 const GOAL: f64 = 0.99;
 /// How many files one process patches. `--resume` repeats no batch that has ended.
 const BATCH: usize = 64;
@@ -46,7 +45,7 @@ fn work_dir() -> PathBuf {
 
 fn rocblas_files() -> Result<Vec<PathBuf>> {
     let rocm = install::debian(&["librocblas5"])?;
-    let library = rocm.dir().join(ROCBLAS);
+    let library = rocm.dir().join(rocblas::LIBRARY);
     Ok([code_objects(&rocm.dir().join(rocblas::GEMM_KERNELS))?, vec![library]].concat())
 }
 
@@ -66,7 +65,7 @@ for number, (target, code) in enumerate(rows): open(f'{target}-{number:05}.co', 
 /// The row of a file: the target that its name or folder gives, if that is ours, or else the library's own name.
 fn row_of(file: &Path) -> Option<String> {
     let mut names = file.iter().rev().map(|name| name.to_string_lossy());
-    if file.ends_with(ROCBLAS) {
+    if file.ends_with(rocblas::LIBRARY) {
         return Some(format!("the rest, in `{}`", names.next()?));
     }
     let name = names.find(|name| name.contains("gfx"))?;

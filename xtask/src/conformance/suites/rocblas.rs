@@ -13,6 +13,7 @@ use crate::conformance::{install, work_dir};
 pub const SUITE: Suite =
     Suite { admits, sample: 1000, ..Suite::new("rocBLAS", &["gfx1201", "gfx942"], programs) };
 
+pub const LIBRARY: &str = "usr/lib/x86_64-linux-gnu/librocblas.so.5";
 pub const GEMM_KERNELS: &str = "usr/lib/x86_64-linux-gnu/rocblas/5/library";
 
 const KEPT_PER_FUNCTION: usize = 20;

@@ -36,6 +36,8 @@ struct Binder<'a> {
     host: &'a Machine,
     placement: &'a Placement,
     bound: Bound,
+    /// The program has made every lane active.
+    has_all_lanes: bool,
 }
 
 pub fn bind(program: &Program, host: &Machine, placement: &Placement) -> Result<Bound> {
@@ -49,8 +51,11 @@ pub fn bind(program: &Program, host: &Machine, placement: &Placement) -> Result<
         scalar_results: 0,
         in_all_lanes: false,
     };
-    let mut binder = Binder { host, placement, bound };
+    let mut binder = Binder { host, placement, bound, has_all_lanes: false };
     for step in &program.steps {
+        step.visit(|arg, is_result| binder.has_all_lanes &= !(is_result && arg.is_exec()));
+        binder.has_all_lanes &= !matches!(step, Step::Label(_));
+        binder.has_all_lanes |= matches!(*step, Step::Copy { to, from } if to == host.exec() && from == Arg::constant(u64::MAX, to.dwords));
         match step {
             Step::Do(item) if item.name == READ_INDEXED || item.name == WRITE_INDEXED => {
                 binder.indexed(item)?
@@ -234,8 +239,10 @@ impl Binder<'_> {
             let used = form.use_of(staged.position);
             if is_before { used.is_read } else { used.is_written }
         };
-        let needs_all_lanes =
-            |staged: &&Staged| staged.temporary.is_vector() && form.use_of(staged.position).in_all_lanes;
+        let lacks_lanes = !self.has_all_lanes;
+        let needs_all_lanes = |staged: &&Staged| {
+            lacks_lanes && staged.temporary.is_vector() && form.use_of(staged.position).in_all_lanes
+        };
         let copy =
             |binder: &mut Self, &Staged { own, temporary, .. }: &Staged| match (is_before, own.as_constant())
             {

@@ -12,7 +12,8 @@ const SIGNALLING: u32 = 1;
 const DENORMAL: u32 = 1 << 4 | 1 << 7;
 pub(super) const SIGN: u32 = 1 << 31;
 
-fn plain(op: PureOp) -> Option<&'static str> {
+/// That of an operation that is one instruction.
+pub(super) fn mnemonic(op: PureOp) -> Option<&'static str> {
     macro_rules! both_widths {
         ($($single:ident $double:ident $stem:literal;)*) => {
             match op {
@@ -146,7 +147,7 @@ impl Code<'_> {
             FmaToOddF32 => self.fma_to_odd(args),
             F32FromSmall => self.widen_small(args[0], args[1].as_constant()? as u32),
             SmallFromF32 => self.narrow_to_small([args[0], args[1], args[2]], args[3].as_constant()? as u32),
-            _ => self.instruction(op, plain(op)?, args),
+            _ => self.instruction(op, mnemonic(op)?, args),
         })
     }
 

@@ -1,10 +1,12 @@
 //! Groups of the lane IR's operations that are one instruction, or none.
 
-use rj_isa::Generation;
+use rj_isa::{Field, Generation};
 use rj_lane::ir::{Block, Helper, Op, Scalar, Type, Value};
 use rj_lane::ops::PureOp::{self, *};
 
+use super::float::{SIGN, mnemonic};
 use super::{Lowering, Val};
+use crate::matrix;
 use crate::rules::Rules;
 
 /// Whether the host's instructions for a block may round, flush or saturate as MODE says.
@@ -14,8 +16,8 @@ pub(super) fn follows_mode(rules: &Rules, block: &Block) -> bool {
     block.nodes.iter().any(|node| match node.op {
         Op::Pure(F16FromF32 | TanhF32) => true,
         Op::Pure(
-            AddF32 | SubF32 | MulF32 | FmaF32 | FmaToOddF32 | MinF32 | MaxF32 | F32FromF16 | F64FromF32
-            | EqF32 | LtF32 | LeF32,
+            AddF32 | SubF32 | MulF32 | FmaF32 | FmaToOddF32 | SmallFromF32 | MinF32 | MaxF32 | F32FromF16
+            | F64FromF32 | EqF32 | LtF32 | LeF32,
         ) => rules.modes.may_be_inexact(Rules::ROUNDING_AND_DENORMALS),
         Op::Helper(Helper::Matrix(_)) => rules.modes.may_be_inexact(KEEPS_SMALL_HALVES),
         _ => false,
@@ -63,6 +65,8 @@ impl<'a> Lowering<'a, '_> {
                 self.as_pure(ballot.args[0]).filter(|found| found.0.output() == Type::Bool)?;
                 matches!(self.value(ballot.args[0]), Val::Mask(_)).then(|| self.value(args[0]))
             }
+            SFromF32 if self.is_integer_sum(args[0]) => Some(self.value(args[0])),
+            AddF32 | MulF32 | FmaF32 => self.with_negated_sources(op, args),
             Add64 => self.shift_and_add(args[0], args[1]),
             PackHalves => {
                 let halves = [args[0], args[1]].map(|half| {
@@ -98,6 +102,29 @@ impl<'a> Lowering<'a, '_> {
             }
             _ => None,
         }
+    }
+
+    /// A change of sign costs nothing as the modifier of a source.
+    fn with_negated_sources(&mut self, op: PureOp, args: &[Value]) -> Option<Val> {
+        let unnegated = |value: Value| {
+            let is_negation = |args: &&[Value]| self.block.node(args[1]).op == Op::Constant(SIGN.into());
+            self.operands_of(Xor, value).filter(is_negation).map(|args| args[0])
+        };
+        let negated = args.iter().rev().fold(0, |bits, &arg| bits << 1 | i32::from(unnegated(arg).is_some()));
+        if negated == 0 {
+            return None;
+        }
+        let sources = Vec::from_iter(args.iter().map(|&arg| unnegated(arg).unwrap_or(arg)));
+        let sources = self.values_of(&sources);
+        let sources = self.code.wholes(&sources);
+        Some(self.code.compute(mnemonic(op)?, 1, &sources, &[(Field::Neg, negated)]).into())
+    }
+
+    /// See [`matrix::helper`].
+    fn is_integer_sum(&self, value: Value) -> bool {
+        let node = self.block.node(value);
+        matches!(node.op, Op::Result(_))
+            && matches!(&self.block.node(node.args[0]).op, Op::Helper(Helper::Matrix(product)) if matrix::sums_integers(product))
     }
 
     /// The 64-bit value that is shifted left by a small constant, as its halves and the count.

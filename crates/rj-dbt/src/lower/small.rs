@@ -1,7 +1,6 @@
 //! Converts to and from the float formats of 8 bits and fewer, whichever of them the host has.
 //!
-//! These follow [`SmallFloat::decode`] and [`SmallFloat::encode`] step by step, and ask them for each format's
-//! special codes.
+//! These do what [`SmallFloat::decode`] and [`SmallFloat::encode`] do, and ask them for each format's special codes.
 
 use rj_isa::Feature;
 use rj_lane::ops::PureOp::*;
@@ -87,9 +86,28 @@ impl Code<'_> {
         self.select(is_nan, f32::DEFAULT_NAN.to_bits(), value)
     }
 
-    pub(super) fn narrow_to_small(&mut self, [value, scale, random]: [Val; 3], format: u32) -> Val {
-        let (format, codes) = (SmallFloat(format), Codes::of(SmallFloat(format)));
-        let (size, scale) = (self.apply(And, value, !SIGN), self.apply(And, scale, 0xff));
+    /// The code of a positive number over its scale, as if the exponent had no limit. MODE must be exact.
+    fn nearest_code(&mut self, size: Val, scale: Val, codes: &Codes) -> Val {
+        const EXPONENT: u32 = 0xff << 23;
+        /// Beyond every format, and far from overflowing.
+        const HUGE: u32 = 192 << 23;
+        let (dropped, least_normal) = (23 - codes.fraction_bits, (128 - codes.bias) << 23);
+        let power = self.apply(Sub, UNSCALED, scale);
+        let scaled = if power.as_constant() == Some(0) { size } else { self.apply(LdexpF32, size, power) };
+        let scaled = self.apply(MinU, scaled, HUGE);
+        let exponent = self.apply(And, scaled, EXPONENT);
+        let exponent = self.apply(MaxU, exponent, least_normal);
+        // This has the format's last place for its own, so adding it rounds, and leaves a count of those.
+        let anchor = self.apply(Add, exponent, dropped << 23);
+        let sum = self.apply(AddF32, anchor, scaled);
+        let (count, above_denormals) =
+            (self.apply(Sub, sum, anchor), self.apply(Sub, exponent, least_normal));
+        let first = self.apply(Shr, above_denormals, dropped);
+        self.apply(Add, first, count)
+    }
+
+    /// As [`Self::nearest_code`], but the top of `random` is added below the last place, and the rest dropped.
+    fn random_code(&mut self, size: Val, scale: Val, random: Val, codes: &Codes) -> Val {
         // Converting a denormal's bits as an integer normalises it.
         let (is_denormal, normalised) = (self.apply(LtU, size, 1 << 23), self.pure(F32FromU, &[size]));
         let (normal, boost) = (self.select(is_denormal, normalised, size), self.select(is_denormal, 149, 0));
@@ -100,26 +118,33 @@ impl Code<'_> {
         let below = self.apply(Sub, 0, above_denormals);
         let shift = self.vector("v_med3_i32", &[below, 0.into(), 31.into()]);
         let (aligned, dropped) = (self.apply(Shr, significand, shift), 23 - codes.fraction_bits);
-        let nudge = if format.stochastic() == format {
-            self.apply(Shr, random, 32 - dropped)
-        } else {
-            let (restored, odd) = (self.apply(Shl, aligned, shift), self.field(aligned, dropped, 1));
-            let is_inexact = self.apply(Ne, restored, significand);
-            let breaks_tie = self.select(is_inexact, 1, odd);
-            self.apply(Add, breaks_tie, (1 << (dropped - 1)) - 1)
-        };
+        let nudge = self.apply(Shr, random, 32 - dropped);
         let (sum, exponent) = (self.apply(Add, aligned, nudge), self.apply(MaxS, above_denormals, 0));
         let fraction = self.apply(Shr, sum, dropped);
         let rounded = self.vector("v_lshl_add_u32", &[exponent, codes.fraction_bits.into(), fraction]);
-        let limit = Val::from(codes.overflow);
-        let mut code = self.apply(MinU, rounded, limit);
-        for (bits, replacement) in [(0, 0.into()), (f32::INFINITY.to_bits(), limit)] {
-            let matches = self.apply(Eq, size, bits);
-            code = self.select(matches, replacement, code);
-        }
-        for is_nan in [self.apply(LtU, f32::INFINITY.to_bits(), size), self.apply(Eq, scale, 0xff)] {
+        [(0, 0), (f32::INFINITY.to_bits(), codes.overflow)].into_iter().fold(
+            rounded,
+            |code, (bits, instead)| {
+                let matches = self.apply(Eq, size, bits);
+                self.select(matches, instead, code)
+            },
+        )
+    }
+
+    pub(super) fn narrow_to_small(&mut self, [value, scale, random]: [Val; 3], format: u32) -> Val {
+        let (format, codes) = (SmallFloat(format), Codes::of(SmallFloat(format)));
+        let (size, scale) = (self.apply(And, value, !SIGN), self.apply(And, scale, 0xff));
+        let rounded = match format.stochastic() == format {
+            true => self.random_code(size, scale, random, &codes),
+            false => self.nearest_code(size, scale, &codes),
+        };
+        let mut code = self.apply(MinU, rounded, codes.overflow);
+        if codes.nan != codes.overflow || format.stochastic() == format {
+            let is_nan = self.apply(LtU, f32::INFINITY.to_bits(), size);
             code = self.select(is_nan, codes.nan, code);
         }
+        let is_nan = self.apply(Eq, scale, 0xff);
+        code = self.select(is_nan, codes.nan, code);
         let Some(sign_bit) = codes.sign_bit else { return code };
         let sign = self.apply(Shr, value, sign_bit.leading_zeros());
         let signed = self.vector("v_and_or_b32", &[sign, sign_bit.into(), code]);

@@ -2,13 +2,11 @@
 
 use rj_lane::matrix::{Element, Matrix, Part, Place};
 use rj_lane::ops::PureOp;
-use rj_lane::ops::small::SmallFloat;
 
+use super::halves::Halves;
 use super::shuffle::{Bits, Shuffler};
 use super::{Index, compute};
 use crate::code::{Arg, Code};
-
-const SIGNS: u32 = 0x8000_8000;
 
 /// One of the products that are summed for each result.
 #[derive(Clone, Copy, Debug)]
@@ -30,21 +28,9 @@ pub(super) struct Factors<'a> {
     pub matrix: &'a Matrix,
     /// Where each of [`Part::ALL`] starts among the arguments.
     starts: [usize; 6],
-    shuffler: Shuffler,
+    pub shuffler: Shuffler,
     /// For small floats: a scale, with the correction that turns an `f16` with their bits into their value.
     multipliers: Vec<((Arg, u32), Arg)>,
-}
-
-/// The exponent's bits and the bias of the formats whose finite values all fit an `f16`'s fields.
-fn fields(element: Element) -> Option<(u32, u32)> {
-    match element {
-        Element::Small(SmallFloat::E5M2) => Some((5, 15)),
-        Element::Small(SmallFloat::E4M3) => Some((4, 7)),
-        Element::Small(SmallFloat::E4M3_FNUZ) => Some((4, 8)),
-        Element::Small(SmallFloat::E3M2) => Some((3, 3)),
-        Element::Small(SmallFloat::E2M3 | SmallFloat::E2M1) => Some((2, 1)),
-        _ => None,
-    }
 }
 
 impl<'a> Factors<'a> {
@@ -99,25 +85,26 @@ impl<'a> Factors<'a> {
         self.fetch(code, part, wanted.iter().map(index), dword)
     }
 
+    /// One or two small floats for each lane, without their scales.
+    pub fn halves(&mut self, code: &mut Code, part: Part, wanted: &[Vec<Wanted>]) -> Option<Halves> {
+        let Element::Small(format) = self.matrix.element(part) else { return None };
+        let bits = [&wanted[0], &wanted[wanted.len() - 1]].map(|wanted| self.bits(code, part, wanted, 0));
+        Some(Halves::of(code, &mut self.shuffler, format, bits))
+    }
+
     /// One or two elements for each lane, as `f32`s with their scales applied.
     pub fn values(&mut self, code: &mut Code, part: Part, wanted: &[Vec<Wanted>]) -> Vec<Arg> {
-        let element = self.matrix.element(part);
-        let bits: Vec<_> = wanted.iter().map(|wanted| self.bits(code, part, wanted, 0)).collect();
-        let (values, excess) = match fields(element) {
-            Some((exponent_bits, bias)) => {
-                let pair = as_halves(code, element, exponent_bits, [bits[0], bits[bits.len() - 1]]);
-                let halves = [0, 16].map(|offset| Bits { word: pair, offset, width: 16 });
-                (
-                    Vec::from_iter(halves[..bits.len()].iter().map(|&half| value(code, Element::F16, half))),
-                    15 - bias,
-                )
-            }
-            None => (bits.iter().map(|&bits| value(code, element, bits)).collect(), 0),
-        };
-        let finish = |(value, wanted): (Arg, &Vec<Wanted>)| {
-            let value = match self.multiplier(code, part, wanted, excess) {
-                Some(multiplier) => compute(code, PureOp::MulF32, &[multiplier, value]),
-                None => value,
+        let halves = self.halves(code, part, wanted);
+        let finish = |(which, wanted): (usize, &Vec<Wanted>)| {
+            let value = match &halves {
+                Some(halves) => {
+                    let multiplier = self.multiplier(code, part, wanted, halves.excess);
+                    halves.times(code, which, multiplier)
+                }
+                None => {
+                    let bits = self.bits(code, part, wanted, 0);
+                    value(code, self.matrix.element(part), bits)
+                }
             };
             if !self.matrix.sparse || part != Part::A {
                 return value;
@@ -127,22 +114,22 @@ impl<'a> Factors<'a> {
             let is_here = code.apply(PureOp::Eq, index, place);
             code.select(is_here, value, 0).low_half()
         };
-        values.into_iter().zip(wanted).map(finish).collect()
+        wanted.iter().enumerate().map(finish).collect()
     }
 
-    /// Each lane's scale times `2^excess`, unless that is 1.
-    fn multiplier(&mut self, code: &mut Code, part: Part, wanted: &[Wanted], excess: u32) -> Option<Arg> {
-        let correction = ((127 + excess) << 23).into();
+    /// Each lane's scale times `2^excess`.
+    fn multiplier(&mut self, code: &mut Code, part: Part, wanted: &[Wanted], excess: u32) -> Arg {
+        let correction = (127 + excess) << 23;
         if self.matrix.scales.is_none() {
-            return (excess != 0).then_some(correction);
+            return self.shuffler.constant(code, correction);
         }
         let scale =
             self.bits(code, if part == Part::A { Part::ScaleA } else { Part::ScaleB }, wanted, 0).word;
         let known = self.multipliers.iter().find(|known| known.0 == (scale, excess)).map(|known| known.1);
-        known.or_else(|| {
-            let multiplier = compute(code, PureOp::MulF32, &[correction, scale]);
+        known.unwrap_or_else(|| {
+            let multiplier = compute(code, PureOp::MulF32, &[correction.into(), scale]);
             self.multipliers.push(((scale, excess), multiplier));
-            Some(multiplier)
+            multiplier
         })
     }
 }
@@ -157,53 +144,11 @@ fn value(code: &mut Code, element: Element, bits: Bits) -> Arg {
         }
         Element::Bf16 if offset == 0 => bits.at(code, 16),
         Element::Bf16 => compute(code, PureOp::And, &[word, 0xffff_0000.into()]),
-        Element::Small(format) => {
-            let byte = bits.extract(code);
-            compute(code, PureOp::F32FromSmall, &[byte, format.0.into()])
-        }
+        Element::Small(_) => unreachable!("they come in pairs"),
         Element::Integer { signed, .. } => {
             let extract = if signed { PureOp::ExtractS } else { PureOp::ExtractU };
             let integer = compute(code, extract, &[word, offset.into(), width.into()]);
             compute(code, PureOp::F32FromS, &[integer])
         }
-    }
-}
-
-/// Two `f16`s with the sign, the exponent and the fraction of two small floats. Denormals stay denormals, so
-/// every value is too small by the difference of the biases.
-fn as_halves(code: &mut Code, element: Element, exponent_bits: u32, [low, high]: [Bits; 2]) -> Arg {
-    let top = 16 - low.width;
-    let pair = match high == (Bits { offset: low.offset + 16, ..low }) {
-        true => low.at(code, top),
-        false => {
-            let halves = [low, high].map(|bits| bits.at(code, top));
-            compute(code, PureOp::PackHalves, &halves)
-        }
-    };
-    let (shift, both) = (5 - exponent_bits, |half: u32| Arg::from(half * 0x1_0001));
-    if shift == 0 {
-        return compute(code, PureOp::And, &[pair, both(0xffff << top & 0xffff)]);
-    }
-    let size = compute(code, PureOp::Shr, &[pair, shift.into()]);
-    let size = compute(code, PureOp::And, &[size, both((0x7fff >> top << top) >> shift)]);
-    let merge = |code: &mut Code, bits, mask: u32, rest| {
-        code.compute("v_and_or_b32", 1, &[bits, mask.into(), rest], &[])
-    };
-    let number = merge(code, pair, SIGNS, size);
-    match element {
-        // Only the NaN's size carries into the exponent's top bit.
-        Element::Small(SmallFloat::E4M3) => {
-            let next = compute(code, PureOp::Add, &[size, both(0x80)]);
-            merge(code, next, 0x4000_4000, number)
-        }
-        // The NaN has the sign and no size, so only its sign survives the subtraction.
-        Element::Small(SmallFloat::E4M3_FNUZ) => {
-            let is_zero = compute(code, PureOp::Sub, &[SIGNS.into(), size]);
-            let is_nan = compute(code, PureOp::And, &[is_zero, number]);
-            let nan =
-                code.compute("v_pk_ashrrev_i16", 1, &[15.into(), is_nan], &[(rj_isa::Field::OpSelHi, 2)]);
-            compute(code, PureOp::Or, &[number, nan])
-        }
-        _ => number,
     }
 }

@@ -38,15 +38,16 @@ impl Product {
     pub fn choose(code: &Code, guest: &Matrix) -> Option<Self> {
         let is_plain = !guest.sparse && guest.scales.is_none();
         let own = guest.elements[0];
-        // A `bf16` holds every value of the narrower types, and those times their scales.
-        let wider = [if own == Element::F16 { own } else { Element::Bf16 }, Element::F32];
+        // A `bf16` holds every value of the narrower types, and those times their scales. An `f16` is quicker to make.
+        let keeps_denormals = !code.target().has(Feature::MatrixFlushesHalves);
+        let fits_f16 = own == Element::F16 || matches!(own, Element::Small(_)) && is_plain && keeps_denormals;
+        let wider = [if fits_f16 { Element::F16 } else { Element::Bf16 }, Element::F32];
         let wider = wider
             .into_iter()
             .filter(|element| element.bits() >= own.bits())
             .map(|element| ([element; 2], false));
-        let loses_denormals = |elements: [Element; 2]| {
-            own.bits() == 16 && elements[0].bits() == 16 && code.target().has(Feature::MatrixFlushesHalves)
-        };
+        let loses_denormals =
+            |elements: [Element; 2]| own.bits() == 16 && elements[0].bits() == 16 && !keeps_denormals;
         let choices = is_plain.then_some((guest.elements, true)).into_iter().chain(wider);
         choices.filter(|choice| !loses_denormals(choice.0)).find_map(|(elements, is_direct)| {
             let all = Self::all(code, elements, is_direct).into_iter();
@@ -95,16 +96,12 @@ impl Product {
         (0..depth).map(|at| self.matrix.place(Part::A, 0, 0, at).lane / size + 1).max().unwrap_or(1)
     }
 
-    pub fn sums_integers(&self) -> bool {
-        matches!(self.matrix.elements[0], Element::Integer { .. })
-    }
-
     /// `addend` is a tuple, or a constant for every element.
     pub fn emit(&self, code: &mut Code, a: Arg, b: Arg, addend: Arg) -> Arg {
         let is_signed = |side: usize| {
             i32::from(matches!(self.matrix.elements[side], Element::Integer { signed: true, .. }))
         };
-        let signs = (self.sums_integers() && self.matrix.family != Family::Mfma)
+        let signs = (super::sums_integers(&self.matrix) && self.matrix.family != Family::Mfma)
             .then(|| (Field::Neg, is_signed(0) | is_signed(1) << 1));
         code.compute(self.name, self.matrix.arguments(Part::C).len() as u8, &[a, b, addend], signs.as_slice())
     }

@@ -4,13 +4,14 @@
 //! targets. The lifter has applied the modifiers, and all lanes are active.
 
 mod factors;
+mod halves;
 mod instructions;
 mod plain;
 mod shuffle;
 mod tiles;
 
 use rj_lane::ir::Helper;
-use rj_lane::matrix::{Matrix, Part, Place, Transpose};
+use rj_lane::matrix::{Element, Matrix, Part, Place, Transpose};
 use rj_lane::ops::PureOp;
 use smallvec::SmallVec;
 
@@ -20,7 +21,8 @@ use self::shuffle::Shuffler;
 use crate::code::{Arg, Code};
 use crate::lower::Val;
 
-/// The results of a [`Helper::Matrix`] or a [`Helper::Transpose`].
+/// The results of a [`Helper::Matrix`] or a [`Helper::Transpose`]. Sums of integers are given as integers, to which
+/// the lane IR would convert them next.
 pub fn helper(code: &mut Code, helper: &Helper, arguments: &[Val]) -> Vec<Val> {
     let arguments: Vec<_> = arguments.iter().map(|&argument| code.word(argument)).collect();
     let results = match helper {
@@ -39,10 +41,19 @@ fn compute(code: &mut Code, op: PureOp, arguments: &[Arg]) -> Arg {
 
 fn multiply(code: &mut Code, matrix: &Matrix, arguments: &[Arg]) -> Vec<Arg> {
     let (mut factors, addends) = (Factors::new(matrix, arguments), &arguments[matrix.arguments(Part::C)]);
-    match Product::choose(code, matrix) {
-        Some(product) => tiles::multiply(code, &product, &mut factors, addends),
+    let product = Product::choose(code, matrix);
+    let sums = match &product {
+        Some(product) => tiles::multiply(code, product, &mut factors, addends),
         None => plain::multiply(code, &mut factors, addends),
+    };
+    match sums_integers(matrix) && !product.is_some_and(|product| sums_integers(&product.matrix)) {
+        true => sums.into_iter().map(|sum| compute(code, PureOp::SFromF32, &[sum])).collect(),
+        false => sums,
     }
+}
+
+pub fn sums_integers(matrix: &Matrix) -> bool {
+    matches!(matrix.elements[0], Element::Integer { .. })
 }
 
 fn transposed(code: &mut Code, transpose: &Transpose, rows: &[Arg]) -> Vec<Arg> {

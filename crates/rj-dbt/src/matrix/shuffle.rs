@@ -1,6 +1,6 @@
 //! Brings each lane the bits that it wants from other lanes' registers.
 
-use rj_isa::{Field, Role};
+use rj_isa::{Field, Generation, Role};
 use rj_lane::matrix::Place;
 use rj_lane::ops::PureOp;
 use rustc_hash::FxHashMap;
@@ -20,6 +20,8 @@ pub(super) struct Shuffler {
     /// The addresses that name each lane's source.
     addresses: FxHashMap<Vec<u8>, Arg>,
     gathered: FxHashMap<Route, Arg>,
+    /// The SGPRs that hold each constant.
+    constants: FxHashMap<Arg, Arg>,
 }
 
 /// Some bits of a register. Those around them can be anything.
@@ -51,6 +53,22 @@ impl Bits {
 impl Shuffler {
     pub fn new(registers: &[Arg]) -> Self {
         Self { registers: registers.to_vec(), ..Self::default() }
+    }
+
+    fn in_sgprs(&mut self, code: &mut Code, constant: Arg) -> Arg {
+        *self.constants.entry(constant).or_insert_with(|| code.snapshot(constant))
+    }
+
+    /// A source for a long encoding, in which gfx9 has no room for a literal.
+    pub fn constant(&mut self, code: &mut Code, bits: u32) -> Arg {
+        let needs_register = bits > 64 && code.target().generation() == Generation::Gfx9;
+        if needs_register { self.in_sgprs(code, bits.into()) } else { bits.into() }
+    }
+
+    /// `chosen` in the lanes of `mask`, and `others` elsewhere.
+    pub fn choose(&mut self, code: &mut Code, mask: u64, chosen: Arg, others: Arg) -> Arg {
+        let mask = self.in_sgprs(code, Arg::constant(mask, code.host.mask_dwords()));
+        code.compute("v_cndmask_b32", 1, &[others, chosen, mask], &[])
     }
 
     /// Each lane gets `width` bits from its place, which counts from the register `first`.
@@ -105,10 +123,9 @@ impl Shuffler {
         for (register, readers, read) in uses {
             let own = self.registers[usize::from(register)];
             let own = if choose_first || stays(readers) { own } else { self.permute(code, own, &sources) };
-            value =
-                Some(value.map_or(own, |others| {
-                    choose(code, if choose_first { read } else { readers }, own, others)
-                }));
+            value = Some(value.map_or(own, |others| {
+                self.choose(code, if choose_first { read } else { readers }, own, others)
+            }));
         }
         let value = value.expect("a wave has lanes");
         let value = if choose_first { self.permute(code, value, &sources) } else { value };
@@ -126,6 +143,16 @@ impl Shuffler {
 
     /// Routes that differ by a constant share their addresses.
     fn permute(&mut self, code: &mut Code, value: Arg, sources: &[u8]) -> Arg {
+        let stays_in_row = |(lane, &source): (usize, &u8)| {
+            usize::from(source) == lane / 16 * 16 + usize::from(sources[lane % 16] % 16)
+        };
+        if code.host.has("v_permlane16_b32") && sources.iter().enumerate().all(stays_in_row) {
+            let nibbles =
+                |lanes: &[u8]| lanes.iter().rev().fold(0, |bits, &lane| bits << 4 | u32::from(lane));
+            let [low, high] = [0, 8].map(|first| self.in_sgprs(code, nibbles(&sources[first..][..8]).into()));
+            let value = code.in_vgprs(value);
+            return code.compute("v_permlane16_b32", 1, &[value, low, high], &[]);
+        }
         let least = sources.iter().copied().min().unwrap_or(0);
         let address = *self
             .addresses
@@ -139,10 +166,4 @@ impl Shuffler {
         code.emit("ds_bpermute_b32", &operands, &[(Field::Offset, 4 * i32::from(least))]);
         result
     }
-}
-
-/// `chosen` in the lanes of `mask`, and `others` elsewhere.
-pub(super) fn choose(code: &mut Code, mask: u64, chosen: Arg, others: Arg) -> Arg {
-    let mask = Arg::constant(mask, code.host.mask_dwords());
-    code.compute("v_cndmask_b32", 1, &[others, chosen, mask], &[])
 }

@@ -9,7 +9,7 @@ use rj_lane::ops::PureOp;
 
 use super::factors::{Factors, Term, Wanted};
 use super::instructions::Product;
-use super::shuffle::{Bits, choose};
+use super::shuffle::{Bits, Shuffler};
 use super::{Index, compute, contents};
 use crate::code::{Arg, Code};
 
@@ -75,9 +75,9 @@ pub(super) fn multiply(
         for dword in 0..addends.len() as u8 {
             let others = tiles[1..].iter();
             let sum = others.fold(tiles[0].2.dword(dword), |others, tile| {
-                choose(code, tile.1, tile.2.dword(dword), others)
+                factors.shuffler.choose(code, tile.1, tile.2.dword(dword), others)
             });
-            sums.push(if product.sums_integers() { compute(code, PureOp::F32FromS, &[sum]) } else { sum });
+            sums.push(sum);
         }
     }
     sums
@@ -118,13 +118,13 @@ impl Tiler<'_> {
                     dwords.push(pack(code, &elements));
                 }
                 Element::F32 => dwords.extend(factors.values(code, part, wanted)),
+                Element::F16 if let Some(halves) = factors.halves(code, part, wanted) => {
+                    dwords.push(halves.corrected(code, &mut factors.shuffler))
+                }
                 _ => {
                     let values = factors.values(code, part, wanted);
-                    dwords.push(narrow(
-                        code,
-                        element,
-                        [values[0], values.get(1).copied().unwrap_or(0.into())],
-                    ));
+                    let pair = [values[0], values.get(1).copied().unwrap_or(0.into())];
+                    dwords.push(narrow(code, &mut factors.shuffler, element, pair));
                 }
             }
         }
@@ -148,9 +148,12 @@ fn pack(code: &mut Code, elements: &[Bits]) -> Arg {
 }
 
 /// Packs two `f32`s that a 16-bit type holds exactly.
-fn narrow(code: &mut Code, element: Element, [low, high]: [Arg; 2]) -> Arg {
+fn narrow(code: &mut Code, shuffler: &mut Shuffler, element: Element, [low, high]: [Arg; 2]) -> Arg {
     match element {
         Element::F16 => code.compute("v_cvt_pkrtz_f16_f32|v_cvt_pk_rtz_f16_f32", 1, &[low, high], &[]),
-        _ => compute(code, PureOp::PermuteBytes, &[high, low, 0x0706_0302.into()]),
+        _ => {
+            let upper_halves = shuffler.constant(code, 0x0706_0302);
+            compute(code, PureOp::PermuteBytes, &[high, low, upper_halves])
+        }
     }
 }

@@ -1,18 +1,16 @@
 //! With any buffer descriptor, a translated access does what the original does, or traps and says why.
 
 use fastrand::Rng;
-use rj_code::{CodeObject, Untranslatable};
-use rj_dbt::Translator;
-use rj_exec::{FaultKind, Strict};
+use rj_code::Untranslatable;
+use rj_exec::FaultKind;
 use rj_isa::Location::{Sgpr, Vgpr};
 use rj_isa::{Builder, Field, Instruction, Opcode, Role};
 use rj_lane::buffer::Layout;
 
 use super::container::Container;
-use super::harness::{Harness, Room};
-use super::opcodes::machine;
+use super::harness::Room;
+use super::twins::Twins;
 use super::{Pair, pairs};
-use crate::kernels::load;
 
 /// From each layout to each other that can run its waves.
 const USUAL_PAIRS: &str = "gfx942:gfx1030 gfx942:gfx1201 gfx1030:gfx90a gfx1030:gfx1100 gfx1030:gfx1250 \
@@ -60,22 +58,14 @@ fn descriptor(random: &mut Rng, layout: Layout, base: u64) -> [u32; 4] {
 
 /// Gives how many launches agree, and how many trap.
 fn compare(pair: Pair, container: &Container, is_indexed: bool) -> [usize; 2] {
-    let (original, addresses) = machine(pair.guest, pair.wave, 1);
-    let mut harness = Harness::new(pair.guest, pair.wave, ROOM, 1, addresses);
-    let first = harness
-        .add_with_inputs(&load_pair(pair, is_indexed), &[Role::Resource, Role::ScalarOffset, Role::Address]);
-    let elf = container.filled(pair.wave, &harness.finish(), 16, &[]);
-    let translation = Translator::new(pair.host).translate(&elf).unwrap();
-    translation.kernels[0].result.as_ref().unwrap();
-    let mut translated = machine(pair.host, pair.host_wave(), 1).0;
-    translated.strict = Some(Strict { except: vec!["lds".into()] });
-    let runs = [(original, elf), (translated, translation.elf)]
-        .map(|(machine, elf)| (load(&machine, &CodeObject::parse(&elf).unwrap()), machine));
+    let roles = [Role::Resource, Role::ScalarOffset, Role::Address];
+    let mut twins = Twins::new(pair, container, ROOM, &load_pair(pair, is_indexed), &roles);
     let (mut random, mut counts) = (Rng::with_seed(pair.guest as u64), [0; 2]);
     for _ in 0..LAUNCHES {
         // With an offset of nearly 4 GiB, such a buffer still reaches the memory.
         let (is_far, is_near) = (random.u32(..6) == 0, random.bool());
-        let words = descriptor(&mut random, Layout::of(pair.guest), addresses[2] - (u64::from(is_far) << 32));
+        let words =
+            descriptor(&mut random, Layout::of(pair.guest), twins.addresses[2] - (u64::from(is_far) << 32));
         let scalar_offset = if is_far { 64 } else { 8 * random.u32(..2) };
         let mut rows = Vec::from_iter(words.into_iter().chain([scalar_offset]).flat_map(|word| [word; 64]));
         rows.extend((0..64 * u32::from(is_indexed)).map(|_| random.u32(..8)));
@@ -85,12 +75,7 @@ fn compare(pair: Pair, container: &Container, is_indexed: bool) -> [usize; 2] {
             0..if is_near { 2 } else { 24 }
         };
         rows.extend((0..64).map(|_| 4 * random.u32(offsets.clone())));
-        harness.inputs[64 * first..][..rows.len()].copy_from_slice(&rows);
-        let [expected, actual] = runs.each_ref().map(|(kernel, machine)| {
-            machine.overwrite(addresses[0], &harness.inputs);
-            let ended = machine.dispatch(*kernel, addresses[0]).map_err(|fault| fault.kind);
-            ended.map(|()| machine.read(addresses[1])[..64 * harness.records.len()].to_vec())
-        });
+        let [expected, actual] = twins.run(&rows);
         match (expected, actual) {
             (Err(_), _) => {}
             (_, Err(FaultKind::Trap { id })) if Untranslatable::of_trap(id).is_some() => counts[1] += 1,

@@ -219,7 +219,7 @@ impl Harness {
         self.run(instruction, effects);
     }
 
-    /// Adds an access whose address operands come from the inputs, a row for each dword. Gives the first row.
+    /// Adds an instruction whose operands with these roles come from the inputs, a row for each dword. Gives the first row.
     pub fn add_with_inputs(&mut self, instruction: &Instruction, roles: &[Role]) -> usize {
         let first = self.inputs.len() / 64;
         for operand in roles.iter().filter_map(|&role| instruction.operand(role)) {

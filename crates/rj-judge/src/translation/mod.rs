@@ -8,6 +8,8 @@ mod container;
 mod harness;
 mod kernels;
 mod opcodes;
+mod small_floats;
+mod twins;
 
 use rj_isa::{Feature, Target, WaveSize};
 

@@ -3,8 +3,10 @@
 mod draft;
 pub mod json;
 mod mistake;
+mod rewrite;
 mod text;
 
 pub use draft::{Draft, is_same_file};
 pub use mistake::{Mistake, suggest};
+pub use rewrite::rewrite;
 pub use text::{MAX_TEXT_BYTES, Text, read_bounded};

@@ -86,8 +86,7 @@ impl Profile {
                     if before.is_empty() { json::empty() } else { serde_json::from_str(&before)? };
                 let processes = all.get_mut("processes").and_then(Value::as_array_mut);
                 processes.ok_or_else(|| io::Error::other("it is not a profile"))?.push(json::process(self));
-                file.set_len(0)?;
-                file.write_all(format!("{all}\n").as_bytes())
+                rj_files::rewrite(file, &format!("{all}\n"))
             }),
         }
     }

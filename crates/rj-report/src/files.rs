@@ -40,9 +40,7 @@ impl Output {
                 (File::options().read(true).append(true).open(self.own_path())?, String::new());
             file.lock()?;
             file.read_to_string(&mut text)?;
-            let text = change(&text);
-            file.set_len(0)?;
-            file.write_all(text.as_bytes())
+            rj_files::rewrite(&file, &change(&text))
         };
         self.check(update());
     }

@@ -100,9 +100,10 @@ fn refuse_mistyped_command() -> Result<()> {
         let commands: Vec<_> = cli.get_subcommands().map(clap::Command::get_name).collect();
         bail!(
             "`{}` is neither a command nor a program on PATH\n  \
-             help: write `rocjitsu -- PROGRAM`, or use one of: {}",
+             help: {}\n  \
+             note: a program goes after `--`",
             word.display(),
-            commands.join(", ")
+            rj_files::suggest(&word.to_string_lossy(), &commands)
         );
     }
     Ok(())

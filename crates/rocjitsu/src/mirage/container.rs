@@ -83,8 +83,7 @@ pub(super) fn run(
             anyhow!("the image {} needs podman or docker, and neither is on PATH\n  help: install one, or set {PROVIDER}", container.image)
         })?,
     };
-    let library = library::find()?;
-    let own = [(&*std::env::current_exe()?, COMMAND), (library.parent().unwrap_or(&library), LIBRARIES)]
+    let own = [(std::env::current_exe()?, COMMAND), (library::folder()?, LIBRARIES)]
         .map(|(host, inside)| format!("{}:{inside}:ro", host.display()));
     let mut command = Command::new(&engine);
     // RCCL keeps its buffers in /dev/shm, which engines limit to 64 MiB.

@@ -61,9 +61,9 @@ fn the_doctor_says_what_to_do() {
 }
 
 #[test]
-fn a_mistyped_command_gets_the_list() {
+fn a_mistyped_command_gets_the_nearest() {
     let shell = Shell::new();
-    shell.fail("rocjitsu docter", "use one of: demo, doctor, ");
+    shell.fail("rocjitsu docter", "did you mean `doctor`?");
     shell.fail("rocjitsu -- doctor", "no such program on PATH");
     shell.succeed("rocjitsu true");
 }

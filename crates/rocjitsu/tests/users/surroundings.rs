@@ -102,6 +102,16 @@ fn a_log_that_does_not_fit_is_named() {
 }
 
 #[test]
+fn a_json_log_that_stops_fitting_stays_valid() {
+    let shell = Shell::new();
+    for (option, file) in [("--plugin race:sarif=", "races.sarif"), ("--kernel-profile ", "profile.json")] {
+        let outcome = shell.run(&format!("ulimit -f 1; {LAUNCH} out:/dev/null:i32:128 {option}{file}"));
+        assert!(outcome.stderr.contains(&format!("{file}: File too large")), "{outcome}");
+        assert!(serde_json::from_str::<serde_json::Value>(&shell.read(file)).is_ok(), "{file}");
+    }
+}
+
+#[test]
 fn a_full_device_fails_every_command() {
     let shell = Shell::new();
     let printers = [
@@ -175,9 +185,8 @@ fn the_users_preload_and_tool_run_beside_ours() {
 fn programs_with_address_sanitizer_run_and_are_still_checked() {
     // ROCm's runtime leaks. Ours must not, or it would fail the user's test.
     let launcher = "LSAN_OPTIONS=suppressions=leaks.supp rocjitsu";
-    let resources = Shell::new().succeed("clang-22 -print-runtime-dir; clang-22 -print-resource-dir").stdout;
-    let search = resources.lines().map(|folder| format!(",-rpath,{folder},-rpath,{folder}/lib/linux"));
-    let search = format!("-Wl{}", search.collect::<String>());
+    let resources = Shell::new().succeed("clang-$LLVM_MAJOR -print-resource-dir").stdout;
+    let search = format!("-Wl,-rpath,{}/lib/linux", resources.trim_end());
     for runtime in [&["-static-libsan"][..], &["-shared-libsan", &search]] {
         let shell = Shell::new().with_program(&[&["-Xarch_host", "-fsanitize=address"], runtime].concat());
         shell.write("leaks.supp", "leak:libhsa-runtime64\n");

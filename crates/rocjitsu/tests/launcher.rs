@@ -137,7 +137,7 @@ fn the_target_is_chosen_from_the_programs_code() {
 
 #[test]
 fn a_config_file_describes_the_device() {
-    let config = root().join("crates/rj-config/tests/long_form.json");
+    let config = root().join("compatibility/long-form.json");
     let outcome =
         succeed(rocjitsu().arg("--config").arg(config).arg("--").arg(example(&["gfx1201", "gfx950"])));
     assert!(outcome.stdout.starts_with("Running on Two small dies (gfx950"), "{outcome}");

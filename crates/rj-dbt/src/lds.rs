@@ -17,7 +17,7 @@ use crate::memory::{self, Policy};
 use crate::select::barrier;
 
 /// Workgroups beyond these wait for one to end.
-const SLOTS: u32 = 256;
+pub const SLOTS: u32 = 256;
 
 // After the guest's bytes, a slot has these.
 /// What loads beyond the guest's LDS find.

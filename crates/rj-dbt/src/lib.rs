@@ -25,5 +25,6 @@ mod traps;
 mod waits;
 
 pub use changes::{Change, changes};
+pub use lds::SLOTS as LDS_SLOTS;
 pub use outcome::{KernelOutcome, Launch, Refusal, RefusalKind, Translation};
 pub use translator::Translator;

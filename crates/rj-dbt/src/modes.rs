@@ -47,7 +47,8 @@ impl Modes {
 
     pub fn iter(self) -> impl Iterator<Item = u32> {
         let indices = (0..512).filter(move |index| self.0[*index as usize / 128] >> (index % 128) & 1 != 0);
-        indices.map(|index: u32| index & Rules::ROUNDING_AND_DENORMALS | (index >> 8) * Rules::FP16_OVERFLOW)
+        indices
+            .map(|index: u32| index & Rules::ROUNDING_AND_DENORMALS | ((index >> 8) * Rules::FP16_OVERFLOW))
     }
 
     /// Whether some of them is not [`Rules::EXACT`] in these bits.

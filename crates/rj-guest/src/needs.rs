@@ -1,7 +1,7 @@
 //! How a launch must change for a kernel that has been rewritten.
 
 use rj_code::{Kernel, demangle};
-use rj_dbt::{Launch, Refusal};
+use rj_dbt::{LDS_SLOTS, Launch, Refusal};
 use rj_isa::Target;
 use serde::{Deserialize, Serialize};
 
@@ -113,6 +113,24 @@ impl Needs {
     /// Turns what the program asks for into what the host must launch, or says why nothing will do.
     pub fn fit(&self, asked: Sizes) -> Result<Sizes, String> {
         self.try_to_fit(asked).map_err(|reason| format!("{} cannot run: {reason}", demangle(&self.kernel)))
+    }
+
+    /// As [`Self::fit`], for a launch whose workgroups must all run at once.
+    pub fn fit_cooperative(&self, asked: Sizes) -> Result<Sizes, String> {
+        let counts = asked
+            .grid
+            .into_iter()
+            .zip(asked.workgroup)
+            .map(|(items, size)| items.div_ceil(size.max(1).into()));
+        let count = counts.fold(1, u32::saturating_mul);
+        if self.own_lds.is_some_and(|bytes| bytes != 0) && count > LDS_SLOTS {
+            let reason = format!("with its LDS in global memory, at most {LDS_SLOTS} workgroups run at once");
+            return Err(format!(
+                "{} cannot run {count} workgroups cooperatively: {reason}",
+                demangle(&self.kernel)
+            ));
+        }
+        self.fit(asked)
     }
 
     fn try_to_fit(&self, asked: Sizes) -> Result<Sizes, String> {

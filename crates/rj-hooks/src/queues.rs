@@ -50,6 +50,13 @@ fn cooperative_queues() -> MutexGuard<'static, BTreeMap<usize, usize>> {
     COOPERATIVE_QUEUES.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// What the packets of a queue are fitted for.
+#[derive(Clone, Copy)]
+struct Queue {
+    agent: Handle,
+    is_cooperative: bool,
+}
+
 /// The program's own handler for a queue's errors, and its argument.
 struct ErrorHandler(unsafe extern "C" fn(Status, Pointer, Pointer), Pointer);
 
@@ -90,14 +97,15 @@ unsafe extern "C" fn create_interceptor(
     group: u32,
     queue: *mut Pointer,
 ) -> Status {
-    // The runtime may call it for as long as the process lives.
+    // The runtime may use these for as long as the process lives.
+    let own = Box::into_raw(Box::new(Queue { agent, is_cooperative: kind == COOPERATIVE }));
     let handler = on_error.map(|on_error| Box::into_raw(Box::new(ErrorHandler(on_error, data))));
     let (on_error, data): (QueueError, _) =
         handler.map_or((None, data), |handler| (Some(report_error), handler.cast()));
     // SAFETY: these are the caller's arguments, and `queue` is set on success.
     unsafe {
         match api::INTERCEPT_CREATE.next()(agent, size, kind, on_error, data, private, group, queue) {
-            SUCCESS => api::INTERCEPT_REGISTER.next()(*queue, submit, agent as Pointer),
+            SUCCESS => api::INTERCEPT_REGISTER.next()(*queue, submit, own.cast()),
             failure => failure,
         }
     }
@@ -124,13 +132,13 @@ fn needs_of(packet: &Packet) -> Option<Arc<Needs>> {
     needs.get(&packet.kernel_object).filter(|_| packet.kind == Packet::KIND).cloned()
 }
 
-fn for_host(packet: Packet, agent: Handle) -> Packet {
+fn for_host(packet: Packet, queue: Queue) -> Packet {
     let Some(needs) = needs_of(&packet) else { return packet };
-    let twin = |what: &str| match executables::twin(packet.kernel_object, packet.lds_bytes, agent) {
-        Ok(kernel_object) => Ok(for_host(Packet { kernel_object, ..packet }, agent)),
+    let twin = |what: &str| match executables::twin(packet.kernel_object, packet.lds_bytes, queue.agent) {
+        Ok(kernel_object) => Ok(for_host(Packet { kernel_object, ..packet }, queue)),
         Err(cause) => Err(format!("{what}: {cause}")),
     };
-    let fitted = match fitted(packet, &needs, agent) {
+    let fitted = match fitted(packet, &needs, queue) {
         _ if needs.is_deferred => twin(&format!("{} cannot be translated", needs.kernel)),
         Err(reason) if needs.lacks_lds(packet.lds_bytes) => {
             twin(&format!("{reason}. It cannot be moved to global memory now"))
@@ -140,10 +148,11 @@ fn for_host(packet: Packet, agent: Handle) -> Packet {
     fitted.unwrap_or_else(|reason| refused(packet, &needs, &reason))
 }
 
-fn fitted(packet: Packet, needs: &Needs, agent: Handle) -> Result<Packet, String> {
+fn fitted(packet: Packet, needs: &Needs, Queue { agent, is_cooperative }: Queue) -> Result<Packet, String> {
+    let fit = if is_cooperative { Needs::fit_cooperative } else { Needs::fit };
     let Packet { workgroup, grid, scratch_bytes, lds_bytes, mut guest_packet, .. } = packet;
     let Sizes { workgroup, grid, scratch_bytes, lds_bytes } =
-        needs.fit(Sizes { workgroup, grid, scratch_bytes, lds_bytes })?;
+        fit(needs, Sizes { workgroup, grid, scratch_bytes, lds_bytes })?;
     if needs.wants_guest_packet {
         // SAFETY: a packet is longer than its shape, and has no padding.
         let shape = unsafe { std::mem::transmute_copy(&packet) };
@@ -164,10 +173,12 @@ fn refused(packet: Packet, needs: &Needs, reason: &str) -> Packet {
     }
 }
 
-unsafe extern "C" fn submit(packets: *const c_void, count: u64, _: u64, agent: Pointer, write: PacketWriter) {
+unsafe extern "C" fn submit(packets: *const c_void, count: u64, _: u64, queue: Pointer, write: PacketWriter) {
     // SAFETY: the runtime passes this many packets from a queue, which are aligned.
     let packets = unsafe { std::slice::from_raw_parts(packets.cast::<Packet>(), count as usize) };
-    let fitted: Vec<_> = packets.iter().map(|&packet| for_host(packet, agent as Handle)).collect();
+    // SAFETY: `create_interceptor` made it, and never frees it.
+    let queue = unsafe { *queue.cast::<Queue>() };
+    let fitted: Vec<_> = packets.iter().map(|&packet| for_host(packet, queue)).collect();
     // SAFETY: there are `count` packets, which the writer copies.
     unsafe { write(fitted.as_ptr().cast(), count) }
 }

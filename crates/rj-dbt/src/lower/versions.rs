@@ -4,7 +4,7 @@
 //! instructions then follow the real mode as the guest's would. The rest get a version for each mode that matters.
 
 use rj_code::Untranslatable;
-use rj_isa::{Field, Instruction, Location, Operand, Role};
+use rj_isa::{Field, Instruction, Location, Role};
 use rj_lane::ir::{Block, Exit, Op, Scalar, Stop};
 use rj_lane::ops::PureOp::{And, Eq};
 use rj_lane::{Mode, Precondition};
@@ -89,18 +89,18 @@ fn spells_mode_out(instruction: &Instruction) -> bool {
     let name = instruction.name();
     // Whether `omod` does anything depends on whether denormals are flushed.
     let scales = instruction.field(Field::Omod).is_some_and(|omod| omod != 0);
-    let is_constant = |(role, operand): (Role, Operand)| {
-        is_result(role)
-            || matches!(
-                operand.location,
-                Location::Integer(_) | Location::Float(_) | Location::Literal(_) | Location::Literal64(_)
-            )
+    let is_constant = |location| {
+        matches!(
+            location,
+            Location::Integer(_) | Location::Float(_) | Location::Literal(_) | Location::Literal64(_)
+        )
     };
-    let is_folded = || {
-        name.contains("_f")
-            && (instruction.operands().all(is_constant)
-                || instruction.operands().any(|(_, operand)| may_be_denormal(operand.location)))
-    };
+    let sources =
+        || instruction.operands().filter(|(role, _)| !is_result(*role)).map(|(_, operand)| operand.location);
+    // Any part of a constant can be taken for an `f16`, which the lifter then widens.
+    let may_be_flushed =
+        |location| may_be_denormal(location) || is_constant(location) && name.contains("f16");
+    let is_folded = || name.contains("_f") && (sources().all(is_constant) || sources().any(may_be_flushed));
     // Their steps are on floats of another type than their operands or their results, or round in their own way.
     let mixes_precisions = || {
         ["bf", "fp", "_dot", "_mix", "mma", "mfma", "_sr_", "cvt_pk_f16"]

@@ -144,6 +144,8 @@ fn check_lds_beyond_the_hosts() {
     let counts = ["s: _Z5count", "s: _Z16with_dynamic_lds", "s: _Z4wild"]
         .map(|kernel| outcome.stderr.matches(kernel).count());
     assert_eq!(counts, [1, 1, 0], "each kernel is translated once, and only if it is launched: {outcome}");
+    let outcome = run(&mut launches("gfx950", "gfx942", "cooperative"));
+    assert!(!outcome.status.success() && outcome.stderr.contains("cannot run 257 workgroups"), "{outcome}");
     // This file has variables, so it cannot be loaded twice.
     let mut command = translated("gfx950", "gfx942", &[], Programs::Tests, "dynamic_lds");
     let outcome = run(&mut command);

@@ -50,6 +50,10 @@ int main(int, char** argv) {
   if (!std::strcmp(argv[1], "lds")) return verdict(exchanges(false) && exchanges(true) && exchanges(true));
   if (!std::strcmp(argv[1], "jump")) wild<<<1, 1>>>(0);
   if (!std::strcmp(argv[1], "large")) count<<<1, 544>>>(total.data);
+  if (!std::strcmp(argv[1], "cooperative")) {
+    void* arguments[] = {&total.data, &total.data};
+    must(hipLaunchCooperativeKernel(with_static_lds, dim3(257), dim3(BLOCK), arguments, 0, nullptr), "launch");
+  }
   finish();
   return 0;
 }

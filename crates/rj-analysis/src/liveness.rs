@@ -3,6 +3,8 @@
 //! A vector write leaves inactive lanes alone, so a register has two kinds of liveness: in any lane, and in
 //! the lanes that are active at that point.
 
+use std::ops::RangeInclusive;
+
 use rj_isa::{Location, Role, Special, WaveSize};
 use rj_lane::ir::{Register, Scalar};
 
@@ -95,6 +97,43 @@ impl Liveness {
                 live.in_active_lanes.unite(hidden);
             }
         }
+    }
+}
+
+/// The liveness of SCC alone, at a small part of the cost.
+pub struct SccLiveness {
+    at_ends: Vec<bool>,
+    /// The instructions at which the last answer holds too, with their block.
+    known: (usize, RangeInclusive<usize>, bool),
+}
+
+impl SccLiveness {
+    pub fn new(graph: &Graph) -> Self {
+        let decided = |block| graph.code(block).iter().find_map(|placed| placed.op.uses().needs_scc);
+        let at_starts = Vec::from_iter((0..graph.blocks.len()).map(decided));
+        let (predecessors, mut at_ends) = (graph.predecessors(), vec![false; graph.blocks.len()]);
+        let mut live =
+            Vec::from_iter((0..graph.blocks.len()).filter(|&block| at_starts[block] == Some(true)));
+        while let Some(block) = live.pop() {
+            for &before in &predecessors[block] {
+                if !std::mem::replace(&mut at_ends[before], true) && at_starts[before].is_none() {
+                    live.push(before);
+                }
+            }
+        }
+        Self { at_ends, known: (usize::MAX, 0..=0, false) }
+    }
+
+    /// Before the instruction with this index, which may be one past the block's last.
+    #[inline]
+    pub fn is_live(&mut self, graph: &Graph, block: usize, index: usize) -> bool {
+        if self.known.0 != block || !self.known.1.contains(&index) {
+            let end = graph.blocks[block].instructions.end;
+            let decided = (index..end).find_map(|at| Some((at, graph.instructions[at].op.uses().needs_scc?)));
+            let (last, is_live) = decided.unwrap_or((end, self.at_ends[block]));
+            self.known = (block, index..=last, is_live);
+        }
+        self.known.2
     }
 }
 

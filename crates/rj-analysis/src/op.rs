@@ -7,8 +7,9 @@ use rj_isa::{Feature, Format, Instruction, Role, Target};
 use rj_lane::ir::{Register, Scalar};
 use rj_lane::{Environment, Mode};
 
-use crate::effects::{Flow, RegisterUse};
+use crate::effects::Flow;
 use crate::hazards::Footprint;
+use crate::register_set::number;
 use crate::shape::Shape;
 use crate::waits::Counter;
 use crate::{Effects, RegisterList, flow};
@@ -75,6 +76,8 @@ pub struct Op {
     /// It reads the program counter, or transfers control in a way that [`Self::flow`] does not tell.
     pub(crate) handles_pc: bool,
     pub(crate) writes_mode: bool,
+    /// An [`OpCache`](crate::OpCache) counts those that it makes, so that a table can keep more about each.
+    pub number: u32,
     derived: OnceCell<Derived>,
     /// Unless they are those of its shape.
     effects: OnceCell<Option<Box<Effects>>>,
@@ -89,7 +92,7 @@ struct Derived {
 }
 
 /// An instruction's [`Effects`] on registers, in the form that dataflow needs.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 #[repr(C)]
 pub struct Uses {
     pub writes_exec: bool,
@@ -101,6 +104,10 @@ pub struct Uses {
     /// It waits for some counter, or for all those of loads to be zero.
     pub(crate) waits: bool,
     pub(crate) drains_loads: bool,
+    /// Whether SCC is live before it, unless that depends on what follows.
+    pub(crate) needs_scc: Option<bool>,
+    /// One more than the highest SGPR that it names, VGPR below [`FIRST_AGPR`], and vector register from there on.
+    pub ends: [u16; 3],
     pub reads: RegisterList,
     pub writes: RegisterList,
     /// The registers that it overwrites in all lanes, whatever EXEC holds.
@@ -110,6 +117,29 @@ pub struct Uses {
 }
 
 impl Uses {
+    /// All that does not depend on the numbers of an instruction's registers.
+    pub(crate) fn without_registers(effects: &Effects) -> Self {
+        let (wait, target) = (effects.wait, effects.instruction.target());
+        let is_drained = |counter: Counter| wait.get(counter) == Some(0) || !counter.exists_on(target);
+        let loads = [Counter::Load, Counter::Ds, Counter::Km, Counter::Sample, Counter::Bvh];
+        let kills_scc =
+            effects.writes.iter().any(|write| write.register == Scalar::SCC.into() && write.kills(false));
+        Self {
+            writes_exec: [Scalar::EXEC_LO, Scalar::EXEC_HI]
+                .iter()
+                .any(|&half| effects.writes_register(half.into())),
+            is_late: !effects.counts.is_empty(),
+            waits: !wait.is_empty(),
+            drains_loads: !wait.is_empty() && loads.into_iter().all(is_drained),
+            needs_scc: if effects.reads_register(Scalar::SCC.into()) {
+                Some(true)
+            } else {
+                kills_scc.then_some(false)
+            },
+            ..Self::default()
+        }
+    }
+
     pub fn touches(&self, register: Register) -> bool {
         let indexes =
             if matches!(register, Register::Vector(_)) { self.indexes_vectors } else { self.indexes_scalars };
@@ -127,6 +157,7 @@ impl Op {
             flow: Flow::Next,
             handles_pc,
             writes_mode: false,
+            number: 0,
             derived,
             effects,
         };
@@ -182,35 +213,32 @@ impl Op {
     #[inline(never)]
     fn derive(&self) -> Derived {
         let (shape, numbers) = Shape::of(&self.instruction, self.addressing.banks);
-        let (wait, target) = (shape.effects.wait, self.instruction.target());
-        let is_drained = |counter: Counter| wait.get(counter) == Some(0) || !counter.exists_on(target);
-        let loads = [Counter::Load, Counter::Ds, Counter::Km, Counter::Sample, Counter::Bvh];
-        let mut uses = Uses {
-            indexes_vectors: self.addressing.may_index,
-            is_late: !shape.effects.counts.is_empty(),
-            waits: !wait.is_empty(),
-            drains_loads: !wait.is_empty() && loads.into_iter().all(is_drained),
-            ..Uses::default()
-        };
-        let mut footprint = Footprint::default();
-        let mut note = |uses: &mut Uses, used: &RegisterUse, is_write| {
-            let is_vector = matches!(used.register, Register::Vector(_));
-            uses.indexes_vectors |= used.indexed && is_vector;
-            uses.indexes_scalars |= used.indexed && !is_vector;
-            footprint.add(used.register, is_write);
-            if is_write { &mut uses.writes } else { &mut uses.reads }.insert(used.register);
-        };
-        shape.reads(&numbers).for_each(|read| note(&mut uses, &read, false));
+        let mut uses = Uses { indexes_vectors: self.addressing.may_index, ..shape.plain_uses.clone() };
         let is_certain = self.addressing.is_plain() || self.instruction.format() <= Format::Smem;
-        for write in shape.writes(&numbers) {
-            note(&mut uses, &write, true);
-            for (kills, all_lanes_active) in [(&mut uses.kills, false), (&mut uses.kills_active, true)] {
-                if is_certain && write.kills(all_lanes_active) {
-                    kills.insert(write.register);
+        let vectors = number(Register::Vector(0)) as u16;
+        for run in shape.runs(&numbers) {
+            let (registers, is_vector) = (run.first..run.first + run.count, run.first >= vectors);
+            uses.indexes_vectors |= run.is_indexed && is_vector;
+            uses.indexes_scalars |= run.is_indexed && !is_vector;
+            let (file, end) = match is_vector {
+                true => (1 + usize::from(registers.end - vectors > FIRST_AGPR), registers.end - vectors),
+                false => (
+                    0,
+                    if run.first < Scalar::SGPRS.into() {
+                        registers.end.min(Scalar::SGPRS.into())
+                    } else {
+                        0
+                    },
+                ),
+            };
+            uses.ends[file] = uses.ends[file].max(end);
+            if run.is_write { &mut uses.writes } else { &mut uses.reads }.insert(registers.clone());
+            for (kills, is_killed) in [&mut uses.kills, &mut uses.kills_active].into_iter().zip(run.kills) {
+                if is_certain && is_killed {
+                    kills.insert(registers.clone());
                 }
             }
         }
-        uses.writes_exec = uses.writes.contains(Scalar::EXEC_LO) || uses.writes.contains(Scalar::EXEC_HI);
-        Derived { shape, footprint, uses }
+        Derived { footprint: Footprint::of(&uses), shape, uses }
     }
 }

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rj_lane::ir::{Register, Scalar};
 
-const SCALAR_WORDS: usize = Scalar::COUNT.div_ceil(64);
+pub(crate) const SCALAR_WORDS: usize = Scalar::COUNT.div_ceil(64);
 /// Operands can name a few registers beyond the last bank.
 const WORDS: usize = SCALAR_WORDS + 17;
 
@@ -14,7 +14,7 @@ const LENGTH_BITS: u32 = 5;
 const LONGEST_RUN: u16 = (1 << LENGTH_BITS) - 1;
 
 #[inline]
-fn number(register: Register) -> usize {
+pub(crate) fn number(register: Register) -> usize {
     match register {
         Register::Scalar(scalar) => scalar.index(),
         Register::Vector(index) => 64 * SCALAR_WORDS + usize::from(index),
@@ -85,6 +85,11 @@ impl RegisterSet {
         common != 0
     }
 
+    #[inline]
+    pub(crate) fn word(&mut self, word: usize) -> &mut u64 {
+        &mut self.0[word]
+    }
+
     /// Adds consecutive registers, counted from `first`.
     pub fn insert_range(&mut self, first: Register, range: Range<u16>) {
         let origin = number(first);
@@ -144,23 +149,36 @@ impl RegisterList {
         found
     }
 
+    /// Its SGPRs, VCC and trap temporaries, as a bit for each.
     #[inline]
-    pub(crate) fn insert(&mut self, register: Register) {
-        let number = number(register) as u16;
+    pub(crate) fn sgprs(&self) -> u128 {
+        let (mut low, mut high) = (0, 0);
+        self.each(|word, bits| {
+            (low, high) = (low | if word == 0 { bits } else { 0 }, high | if word == 1 { bits } else { 0 })
+        });
+        (u128::from(high) << 64 | u128::from(low)) & ((1 << Scalar::M0.index()) - 1)
+    }
+
+    /// Adds the registers with these [numbers](number).
+    #[inline]
+    pub(crate) fn insert(&mut self, mut numbers: Range<u16>) {
         for run in &mut self.runs {
             let (first, length) = (*run >> LENGTH_BITS, *run & LONGEST_RUN);
-            if length == 0 {
-                return *run = number << LENGTH_BITS | 1;
-            } else if first + length == number && length < LONGEST_RUN && !number.is_multiple_of(64) {
-                return *run += 1;
+            let first = if length == 0 { numbers.start } else { first };
+            if first + length == numbers.start {
+                numbers.start = numbers.end.min(first + LONGEST_RUN).min((first | 63) + 1);
+                *run = first << LENGTH_BITS | (numbers.start - first);
+                if numbers.is_empty() {
+                    return;
+                }
             }
         }
-        self.more.get_or_insert_default().insert(register);
+        self.more.get_or_insert_default().insert(numbers);
     }
 
     /// Gives `visit` words of a set, each with some of its bits.
     #[inline(always)]
-    fn each(&self, mut visit: impl FnMut(usize, u64)) {
+    pub(crate) fn each(&self, mut visit: impl FnMut(usize, u64)) {
         let mut part = Some(self);
         while let Some(Self { runs, more }) = part {
             for half in runs.as_chunks::<{ RUNS / 2 }>().0 {
@@ -188,7 +206,10 @@ impl FromIterator<Register> for RegisterSet {
 impl FromIterator<Register> for RegisterList {
     fn from_iter<I: IntoIterator<Item = Register>>(registers: I) -> Self {
         let mut list = Self::default();
-        registers.into_iter().for_each(|register| list.insert(register));
+        registers
+            .into_iter()
+            .map(|register| number(register) as u16)
+            .for_each(|first| list.insert(first..first + 1));
         list
     }
 }

@@ -11,7 +11,8 @@ use smallvec::SmallVec;
 
 use crate::effects::{Flow, LaneSet, RegisterUse};
 use crate::op::environment;
-use crate::{Addressing, Effects};
+use crate::register_set::number;
+use crate::{Addressing, Effects, Uses};
 
 /// The table starts again when it has this many, which take some 50 MB.
 const CAPACITY: usize = 1 << 16;
@@ -64,6 +65,42 @@ pub(crate) struct Shape {
     pub effects: Effects,
     /// For each read and then each write.
     anchors: Box<[Anchor]>,
+    runs: Box<[Run]>,
+    pub plain_uses: Uses,
+}
+
+/// Consecutive registers that are used alike, and move with the same operand.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Run {
+    /// By their numbers in a [`RegisterSet`](crate::RegisterSet).
+    pub first: u16,
+    pub count: u16,
+    pub is_write: bool,
+    pub is_indexed: bool,
+    /// Under any EXEC, and when all lanes are active.
+    pub kills: [bool; 2],
+    anchor: Anchor,
+}
+
+fn runs(effects: &Effects, anchors: &[Anchor]) -> Box<[Run]> {
+    let uses = effects
+        .reads
+        .iter()
+        .map(|read| (read, false))
+        .chain(effects.writes.iter().map(|write| (write, true)));
+    let mut runs = Vec::<Run>::new();
+    for ((used, is_write), &anchor) in uses.zip(anchors) {
+        let kills = [false, true].map(|all_lanes_active| is_write && used.kills(all_lanes_active));
+        let (first, kind) = (number(used.register) as u16, (is_write, used.indexed, kills, anchor));
+        let continued = |run: &&mut Run| {
+            run.first + run.count == first && (run.is_write, run.is_indexed, run.kills, run.anchor) == kind
+        };
+        match runs.iter_mut().rfind(continued) {
+            Some(run) => run.count += 1,
+            None => runs.push(Run { first, count: 1, is_write, is_indexed: used.indexed, kills, anchor }),
+        }
+    }
+    runs.into()
 }
 
 fn outline(instruction: &Instruction, banks: u8) -> (Key, Numbers) {
@@ -119,6 +156,24 @@ impl Numbers {
 }
 
 impl Shape {
+    fn new(effects: Effects, anchors: Box<[Anchor]>) -> Arc<Self> {
+        Arc::new(Self {
+            runs: runs(&effects, &anchors),
+            plain_uses: Uses::without_registers(&effects),
+            effects,
+            anchors,
+        })
+    }
+
+    /// The registers of the instruction with these numbers.
+    #[inline]
+    pub fn runs<'a>(&'a self, numbers: &'a Numbers) -> impl Iterator<Item = Run> + 'a {
+        self.runs.iter().map(|&run| match run.anchor {
+            Some((place, old)) => Run { first: run.first + numbers.0[usize::from(place)].first - old, ..run },
+            None => run,
+        })
+    }
+
     pub fn of(instruction: &Instruction, banks: u8) -> (Arc<Self>, Numbers) {
         let (key, numbers) = outline(instruction, banks);
         let table = || SHAPES.lock().unwrap_or_else(PoisonError::into_inner);
@@ -129,9 +184,9 @@ impl Shape {
         let effects = Effects::of(&environment(instruction), mode, instruction);
         let Some(anchors) = numbers.anchors(&effects) else {
             let anchors = vec![None; effects.reads.len() + effects.writes.len()].into();
-            return (Arc::new(Self { effects, anchors }), numbers);
+            return (Self::new(effects, anchors), numbers);
         };
-        let (shape, mut table) = (Arc::new(Self { effects, anchors }), table());
+        let (shape, mut table) = (Self::new(effects, anchors), table());
         if table.len() == CAPACITY {
             table.clear();
         }
@@ -139,11 +194,11 @@ impl Shape {
         (shape, numbers)
     }
 
-    pub fn reads<'a>(&'a self, numbers: &'a Numbers) -> impl Iterator<Item = RegisterUse> + 'a {
+    fn reads<'a>(&'a self, numbers: &'a Numbers) -> impl Iterator<Item = RegisterUse> + 'a {
         moved(&self.effects.reads, &self.anchors, numbers)
     }
 
-    pub fn writes<'a>(&'a self, numbers: &'a Numbers) -> impl Iterator<Item = RegisterUse> + 'a {
+    fn writes<'a>(&'a self, numbers: &'a Numbers) -> impl Iterator<Item = RegisterUse> + 'a {
         moved(&self.effects.writes, &self.anchors[self.effects.reads.len()..], numbers)
     }
 

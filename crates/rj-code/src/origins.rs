@@ -15,8 +15,10 @@ impl Origin {
     /// Each rewriting adds a section of this name, with its rows in order.
     pub const SECTION: &str = ".rocjitsu.origins";
 
-    pub fn to_bytes(self) -> impl Iterator<Item = u8> {
-        [self.address, self.original, self.copied].into_iter().flat_map(u32::to_le_bytes)
+    #[inline]
+    pub fn to_bytes(self) -> [u8; 12] {
+        let words = [self.address, self.original, self.copied].map(u32::to_le_bytes);
+        std::array::from_fn(|byte| words[byte / 4][byte % 4])
     }
 
     fn from_bytes(row: &[u8; 12]) -> Self {

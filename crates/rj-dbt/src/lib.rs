@@ -19,7 +19,6 @@ mod plans;
 mod rules;
 mod select;
 mod stack;
-mod templates;
 mod translator;
 mod traps;
 mod waits;

@@ -17,7 +17,7 @@ use crate::emit::{CLASSES, Emission, Pools};
 use crate::frame::{self, Demand, Frame};
 use crate::modes::Modes;
 use crate::placement::{PROLOGUE_SGPRS, PROLOGUE_VGPRS, Placement, Spot, Usage};
-use crate::plans::{Binding, Plan, Plans, Setting};
+use crate::plans::{Plans, Setting};
 use crate::rules::Rules;
 use crate::{KernelOutcome, Launch, Refusal, RefusalKind, entry, lds, stack, waits};
 
@@ -44,11 +44,9 @@ pub struct UnitState {
     setting: Setting,
     /// Each kernel's place in the file, and its descriptor for the host.
     kernels: Vec<(usize, KernelDescriptor)>,
-    /// One of each for every distinct instruction.
-    plans: Vec<Rc<Plan>>,
-    emissions: Vec<crate::code::Result<Emission>>,
-    /// For each instruction, its place among those.
-    slots: Vec<u32>,
+    /// The number of each instruction's plan, and each of those once.
+    plans: Vec<u32>,
+    distinct: Vec<u32>,
     /// Since the last wait for them, on a host where no distance makes up for one.
     scalar_results: Option<u32>,
     /// From the last to the next.
@@ -73,7 +71,7 @@ impl UnitState {
             .filter(|&file| needs[file] != 0)
             .for_each(|file| editor.grow(CLASSES[file], firsts[file] + needs[file]));
         let pools = Pools(std::array::from_fn(|file| (firsts[file], needs[file])));
-        Emission::of_prologue(Binding::new(bound)).emit(editor, &pools, false).map(drop)
+        Emission::of_prologue(bound).emit(editor, &pools, false).map(drop)
     }
 
     /// As [`Self::emit_outside`], with the code that `build` makes.
@@ -135,33 +133,34 @@ impl Translating<'_> {
         Ok(rules)
     }
 
-    fn demand(&self, unit: &Unit, distinct: &[Rc<Plan>]) -> Demand {
-        let mut usage = Usage::default();
-        distinct.iter().for_each(|plan| usage.unite(&plan.usage));
+    fn demand(&self, unit: &Unit, distinct: &[u32]) -> Demand {
+        let (mut usage, mut temporaries, mut with_operands) = (Usage::default(), 0, 0);
+        let (mut indexes_vectors, mut indexes_scalars) = (false, false);
+        for (plan, template) in distinct.iter().map(|&number| self.plans.get(number)) {
+            usage.unite(&plan.usage);
+            (temporaries, with_operands) =
+                (template.temporaries.max(temporaries), template.with_operands.max(with_operands));
+            indexes_vectors |= template.indexes_vectors;
+            indexes_scalars |= template.indexes_scalars;
+        }
         let offset = self
             .descriptors(unit)
             .filter_map(|descriptor| descriptor.accum_offset(self.guest))
             .max()
             .map(|offset| offset as u16);
         let mut shares = offset.is_some_and(|offset| usage.vgprs > offset);
-        if distinct.iter().any(|plan| plan.indexes_vectors) {
+        if indexes_vectors {
             let count =
                 self.descriptors(unit).map(|descriptor| descriptor.vgpr_count(self.guest)).max().unwrap_or(0)
                     as u16;
             usage.vgprs = usage.vgprs.max(offset.unwrap_or(count));
             shares |= usage.agprs != 0 && offset.is_some();
         }
-        if distinct.iter().any(|plan| plan.indexes_scalars) {
+        if indexes_scalars {
             usage.add_sgprs(rj_rewrite::sgpr_limit(self.guest).min(rj_rewrite::sgpr_limit(self.plans.host)));
         }
-        let most = |count: fn(&Plan) -> u16| distinct.iter().map(|plan| count(plan)).max().unwrap_or(0);
         let shared_offset = offset.filter(|_| shares && usage.agprs != 0);
-        Demand {
-            usage,
-            shared_offset,
-            temporaries: most(|plan| plan.temporaries),
-            with_operands: most(|plan| plan.with_operands),
-        }
+        Demand { usage, shared_offset, temporaries, with_operands }
     }
 
     fn state(&mut self) -> &mut UnitState {
@@ -169,28 +168,27 @@ impl Translating<'_> {
     }
 
     /// Binds every instruction. One that cannot be translated refuses the kernels that can reach it.
-    fn bind_all(&mut self, unit: &Unit) -> Result<()> {
+    /// Gives the size of each pool with which none borrows.
+    fn bind_all(&mut self, unit: &Unit) -> Result<[u16; 3]> {
         let state = self.unit.as_mut().expect("a unit is measured first");
-        let number = self.plans.placement_number(&state.placement);
-        let emission = |plan: &Rc<Plan>| {
-            Ok(Emission::new(plan.binding(&state.setting, &state.placement, number)?, plan.op()))
-        };
-        state.emissions = state.plans.iter().map(emission).collect();
-        for routine in
-            unit.routines.iter().filter(|_| state.emissions.iter().any(|emission| emission.is_err()))
-        {
+        let placement = (&state.placement, self.plans.placement_number(&state.placement));
+        let (mut needs, mut has_failed) = ([0; 3], false);
+        for &number in &state.distinct {
+            match self.plans.bind(number, &state.setting, placement) {
+                Ok(emission) => needs = std::array::from_fn(|file| needs[file].max(emission.needs[file])),
+                Err(_) => has_failed = true,
+            }
+        }
+        for routine in unit.routines.iter().filter(|_| has_failed) {
             let mut indices =
                 routine.blocks.clone().flat_map(|block| unit.graph.blocks[block].instructions.clone());
             let failure = |index: usize| {
-                Some((
-                    &unit.graph.instructions[index],
-                    state.emissions[state.slots[index] as usize].as_ref().err()?,
-                ))
+                let reason = self.plans.bind(state.plans[index], &state.setting, placement).err()?;
+                Some((&unit.graph.instructions[index], reason))
             };
             if let Some((placed, reason)) = indices.find_map(failure) {
                 let (address, instruction) = (Some(placed.address), Some(placed.op.instruction.to_string()));
-                let refusal =
-                    Refusal { kind: RefusalKind::Instruction, address, instruction, reason: reason.clone() };
+                let refusal = Refusal { kind: RefusalKind::Instruction, address, instruction, reason };
                 routine
                     .kernels
                     .iter()
@@ -198,16 +196,16 @@ impl Translating<'_> {
             }
         }
         let has_kernel = state.kernels.iter().any(|kernel| self.outcomes[kernel.0].result.is_ok());
-        if has_kernel { Ok(()) } else { Err(refused("no kernel is left".into())) }
+        if has_kernel { Ok(needs) } else { Err(refused("no kernel is left".into())) }
     }
 
     #[inline]
     fn emit_current(&mut self, editor: &mut Editor, transfers: bool) -> Result<Option<Rc<Op>>> {
-        let (state, index) = (self.state(), editor.index());
+        let (state, index) = (self.unit.as_mut().expect("a unit is measured first"), editor.index());
         if let Some((_, wait)) = state.waits.pop_if(|next| next.0 == index) {
             editor.wait(wait);
         }
-        let Ok(emission) = &mut state.emissions[state.slots[index] as usize] else {
+        let Some(emission) = self.plans.emission(state.plans[index]) else {
             editor.control("s_trap", ABORT_TRAP);
             let stand_in = state.setting.machine.encode("s_branch", &[], &[]).filter(|_| transfers);
             return Ok(stand_in.map(|jump| editor.op(&jump)));
@@ -249,7 +247,7 @@ impl Pass for Translating<'_> {
         } else {
             Vec::new()
         };
-        let (plans, slots) = self.plans.of_code(&setting, &unit.graph.instructions, &is_scratch);
+        let [plans, distinct] = self.plans.of_code(&setting, &unit.graph.instructions, &is_scratch);
         let described = |usage: &Usage| {
             self.descriptors(unit)
                 .map(|old| entry::descriptor(old, &rules, host, wave, usage))
@@ -260,7 +258,7 @@ impl Pass for Translating<'_> {
             .map(|new| vector_limit(new, host, largest_workgroup))
             .min()
             .unwrap_or(0);
-        let mut demand = self.demand(unit, &plans);
+        let mut demand = self.demand(unit, &distinct);
         if rules.lds_in_global {
             demand.usage.add(lds::base(), guest);
         }
@@ -287,19 +285,17 @@ impl Pass for Translating<'_> {
         waits.reverse();
         let scalar_results =
             (setting.machine.has("s_wait_alu") && !host.has(Feature::VgprBanks)).then_some(0);
-        let (emissions, pools) = Default::default();
         self.unit = Some(UnitState {
             setting,
             kernels,
             plans,
-            emissions,
-            slots,
+            distinct,
             scalar_results,
             waits,
             usage: demand.usage,
             placement,
             frame,
-            pools,
+            pools: Pools::default(),
         });
         Ok(())
     }
@@ -327,12 +323,8 @@ impl Pass for Translating<'_> {
             pools.0[1] = (first, end - first);
             (first..end).for_each(|index| editor.leave_vacant(Location::Vgpr(index)));
         }
-        self.bind_all(editor.unit())?;
-        let UnitState { emissions, pools, .. } = self.state();
-        let mut needs = [0; 3];
-        for own in emissions.iter().flatten().map(Emission::needs) {
-            needs = std::array::from_fn(|file| needs[file].max(own[file]));
-        }
+        let needs = self.bind_all(editor.unit())?;
+        let pools = &mut self.state().pools;
         for ((pool, class), need) in
             pools.0.iter_mut().zip(CLASSES).zip(needs).filter(|((pool, _), _)| pool.1 == 0)
         {

@@ -151,6 +151,11 @@ impl Placement {
         self.displaced.iter().any(|row| row.0 == scalar)
     }
 
+    #[inline]
+    pub fn displaces_any(&self, first: Scalar, count: u8) -> bool {
+        self.displaced.iter().any(|row| row.0.index().wrapping_sub(first.index()) < count.into())
+    }
+
     /// Whether it keeps these registers as [`Self::identity`] does.
     #[inline]
     pub fn leaves(&self, usage: &Usage) -> bool {

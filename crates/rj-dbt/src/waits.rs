@@ -54,16 +54,16 @@ struct Carrier {
 }
 
 impl Carrier {
+    #[inline]
+    fn heeds(op: &Op) -> bool {
+        op.uses().is_late || matches!(op.instruction.format(), Format::Sopp | Format::Sopk)
+    }
+
     /// The host's wait at an instruction. Takes `pending` past it.
     fn step(&self, op: &Op, pending: &mut Pending) -> Wait {
-        let (format, mut wait) = (op.instruction.format(), Wait::default());
-        if !matches!(format, Format::Sopp | Format::Sopk) {
-            if (self.splits_vector || self.splits_scalar)
-                && (format == Format::Smem || format >= Format::Ds || format == Format::Sop1)
-                && op.uses().is_late
-            {
-                pending.issue(op);
-            }
+        let mut wait = Wait::default();
+        if !matches!(op.instruction.format(), Format::Sopp | Format::Sopk) {
+            pending.issue(op);
             return wait;
         }
         let effects = op.shape();
@@ -121,24 +121,18 @@ pub fn carry(graph: &Graph, guest: Target, host: Target) -> Vec<(usize, Wait)> {
         splits_vector: guest.generation() == Generation::Gfx9 && host.generation() != Generation::Gfx9,
         splits_scalar: guest.generation() < Generation::Gfx12 && host.generation() == Generation::Gfx12,
     };
-    let starts = match carrier.splits_vector || carrier.splits_scalar {
-        true => graph.forward(
-            Pending::default(),
-            |block, pending| {
-                graph.code(block).iter().for_each(|placed| _ = carrier.step(&placed.op, pending))
-            },
-            Pending::join,
-        ),
-        false => vec![None; graph.blocks.len()],
+    // A block's last visit is the one with every path to it.
+    let mut waits = vec![Vec::new(); graph.blocks.len()];
+    let run = |block: usize, pending: &mut Pending| {
+        let indices = graph.blocks[block].instructions.clone();
+        let each = indices.zip(graph.code(block)).filter(|(_, placed)| Carrier::heeds(&placed.op));
+        let each = each.map(|(index, placed)| (index, carrier.step(&placed.op, pending)));
+        waits[block].clear();
+        waits[block].extend(each.filter(|(_, wait)| !wait.is_empty()));
+        if !carrier.splits_vector && !carrier.splits_scalar {
+            *pending = Pending::default();
+        }
     };
-    let mut waits = Vec::new();
-    for (block, start) in graph.blocks.iter().zip(starts) {
-        let mut pending = start.unwrap_or_default();
-        let each = block
-            .instructions
-            .clone()
-            .map(|index| (index, carrier.step(&graph.instructions[index].op, &mut pending)));
-        waits.extend(each.filter(|(_, wait)| !wait.is_empty()));
-    }
-    waits
+    graph.settle(Pending::default(), run, Pending::join);
+    waits.concat()
 }

@@ -1,9 +1,11 @@
 //! Builds instructions from a mnemonic, operands and fields.
 
+use smallvec::{SmallVec, smallvec};
+
 use crate::decode::decode_words;
 use crate::schema::{OperandUse, Words};
 use crate::table::Row;
-use crate::{DecodeError, Field, Half, Instruction, Location, Opcode, Role, Target, WaveSize, code};
+use crate::{DecodeError, Field, Half, Instruction, Location, Opcode, Operand, Role, Target, WaveSize, code};
 
 /// Why no instruction was built.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -48,24 +50,24 @@ pub enum EncodeError {
 #[must_use]
 pub struct Builder {
     /// In the order in which to try them.
-    candidates: Result<Vec<Opcode>, EncodeError>,
+    candidates: Result<SmallVec<[Opcode; 6]>, EncodeError>,
     wave: WaveSize,
-    operands: Vec<(Role, Location, Option<Half>)>,
-    fields: Vec<(Field, i32)>,
+    operands: SmallVec<[(Role, Location, Option<Half>); 4]>,
+    fields: SmallVec<[(Field, i32); 4]>,
 }
 
 impl Builder {
     /// Starts an instruction that will take the first of [`Opcode::named`] that can hold it.
     pub fn new(target: Target, wave: WaveSize, name: &str) -> Self {
         let candidates =
-            Some(Opcode::named(target, name).collect::<Vec<_>>()).filter(|list| !list.is_empty());
+            Some(Opcode::named(target, name).collect::<SmallVec<_>>()).filter(|list| !list.is_empty());
         let candidates = candidates.ok_or_else(|| EncodeError::UnknownName { target, name: name.to_owned() });
-        Self { candidates, wave, operands: Vec::new(), fields: Vec::new() }
+        Self { candidates, wave, operands: SmallVec::new(), fields: SmallVec::new() }
     }
 
     /// Starts an instruction in exactly this encoding.
     pub fn for_opcode(opcode: Opcode, wave: WaveSize) -> Self {
-        Self { candidates: Ok(vec![opcode]), wave, operands: Vec::new(), fields: Vec::new() }
+        Self { candidates: Ok(smallvec![opcode]), wave, operands: SmallVec::new(), fields: SmallVec::new() }
     }
 
     /// Sets an operand. A VGPR in a true16 operand stands for its low half.
@@ -247,6 +249,23 @@ impl Instruction {
             .filter(|&(field, value)| field != Field::Return && blank.field(field) != Some(value));
         builder.fields.extend(changed.filter_map(|(field, _)| Some((field, self.field(field)?))));
         builder
+    }
+
+    /// A copy with another numbered register of the same file as an operand, unless this encoding cannot hold it.
+    /// It costs far less than [`Self::edit`].
+    pub fn renumbered(&self, role: Role, location: Location) -> Option<Self> {
+        let usage = self.row.form.operands.iter().find(|usage| usage.role == role)?;
+        let (old, mut new) = (self.read(usage)??, *self);
+        place(self.row, usage, location, old.half, &mut new.words)?;
+        let is_alike = std::mem::discriminant(&old.location) == std::mem::discriminant(&location);
+        (is_alike && new.read(usage)?? == Operand { location, ..old }).then_some(new)
+    }
+
+    /// Likewise, with another value in the field `Offset`.
+    pub fn with_offset(&self, offset: i32) -> Option<Self> {
+        let usage = self.row.form.fields.iter().find(|usage| usage.layout.field == Field::Offset)?;
+        let new = Self { words: usage.layout.bits.with(&self.words, offset as u32), ..*self };
+        (new.field(Field::Offset) == Some(offset)).then_some(new)
     }
 
     /// Joins two `v_dual_*` halves, in the shortest encoding that holds both.

@@ -30,7 +30,7 @@ impl Instruction {
 
     #[inline]
     pub fn format(&self) -> Format {
-        self.row.form.layout.format
+        self.row.format
     }
 
     /// The length in bytes, with any literal. Half of a dual-issue pair gives the pair's.
@@ -41,9 +41,10 @@ impl Instruction {
 
     #[inline]
     pub fn target(&self) -> Target {
-        self.row.form.layout.target
+        self.row.target
     }
 
+    #[inline]
     pub fn wave_size(&self) -> WaveSize {
         self.wave
     }
@@ -56,6 +57,15 @@ impl Instruction {
 
     pub fn to_bytes(&self) -> Vec<u8> {
         self.words().iter().flat_map(|word| word.to_le_bytes()).collect()
+    }
+
+    /// Adds the machine code to `bytes`.
+    #[inline]
+    pub fn append_to(&self, bytes: &mut Vec<u8>) {
+        // A copy of a fixed size takes no branch.
+        let end = bytes.len() + self.size();
+        bytes.extend_from_slice(self.words.map(u32::to_le_bytes).as_flattened());
+        bytes.truncate(end);
     }
 
     /// The operand with a role, unless there is none or it is `off`.
@@ -72,9 +82,10 @@ impl Instruction {
     /// Every operand that is present.
     pub fn operands(&self) -> impl Iterator<Item = (Role, Operand)> {
         let form = self.row.form;
-        let roles =
-            form.returns.map(|_| Role::Dst).into_iter().chain(form.operands.iter().map(|usage| usage.role));
-        roles.filter_map(|role| Some((role, self.operand(role)?)))
+        let returned = form.returns.and_then(|_| Some((Role::Dst, self.operand(Role::Dst)?)));
+        returned
+            .into_iter()
+            .chain(form.operands.iter().filter_map(|usage| Some((usage.role, self.read(usage)??))))
     }
 
     /// The value of a field, unless the instruction has no such field.
@@ -136,6 +147,7 @@ impl Instruction {
         bits.get(&self.words) & usage.mask | bits.get(&self.row.form.blank(self.row.opcode)) & !usage.mask
     }
 
+    #[inline]
     pub(crate) fn size_symbol(&self, usage: &OperandUse) -> u8 {
         usage.sizes.symbol(usage.slot, self.wave, &self.words)
     }
@@ -145,6 +157,7 @@ impl Instruction {
     pub(crate) fn read(&self, usage: &OperandUse) -> Option<Option<Operand>> {
         let dwords = match self.size_symbol(usage) {
             Sizes::OFF | Sizes::OMITTED => return Some(None),
+            digit @ b'1'..=b'9' => digit - b'0',
             digit => char::from(digit).to_digit(36)? as u8,
         };
         let code = usage.slot.bits.get(&self.words);
@@ -158,6 +171,7 @@ impl Instruction {
         }
     }
 
+    #[inline]
     fn vector(&self, usage: &OperandUse, code: u32, dwords: u8) -> Option<Operand> {
         let classes = usage.classes;
         let mut index = code as u16 & 0xff;

@@ -1,8 +1,9 @@
 //! Finds rows in the generated tables, reading each file for each target when it is first needed.
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use strum::VariantArray;
 
 use crate::schema::{Form, Layout, Spellings, TargetSet, Words, layouts, number};
@@ -14,10 +15,30 @@ pub(crate) struct Row {
     pub name: &'static str,
     pub opcode: u32,
     pub form: &'static Form,
+    /// Those of its layout, which passes over code ask for at every instruction.
+    pub format: Format,
+    pub target: Target,
 }
 
 /// How many leading bits of the first dword narrow the search for a layout.
 const PREFIX_BITS: u32 = 9;
+
+/// How the mnemonics of some formats begin. To find one, only those formats are read.
+const FAMILIES: [(&str, &[Format]); 5] = {
+    use Format::*;
+    [
+        ("s_", &[Sop1, Sop2, Sopk, Sopc, Sopp, Smem]),
+        ("v_", &[Vop1, Vop2, Vopc, Vop3, Vop3p, Vopd, Interpolation]),
+        ("ds_", &[Ds, LdsDirect]),
+        ("global_", &[Global]),
+        ("scratch_", &[Scratch]),
+    ]
+};
+
+/// A place in [`FAMILIES`], or the one after the last.
+fn family(name: &str) -> usize {
+    FAMILIES.iter().position(|family| name.starts_with(family.0)).unwrap_or(FAMILIES.len())
+}
 
 pub(crate) struct Table {
     target: Target,
@@ -26,7 +47,8 @@ pub(crate) struct Table {
     candidates: Vec<Vec<u8>>,
     /// By format, layout and opcode.
     rows: [OnceLock<Vec<Vec<Option<Row>>>>; Format::VARIANTS.len()],
-    by_name: OnceLock<HashMap<&'static str, Vec<&'static Row>>>,
+    /// By [`family`].
+    by_name: [OnceLock<FxHashMap<&'static str, SmallVec<[&'static Row; 2]>>>; FAMILIES.len() + 1],
     spellings: OnceLock<Spellings>,
 }
 
@@ -62,7 +84,7 @@ impl Table {
             candidates: (0..1 << PREFIX_BITS).map(allowing).collect(),
             layouts,
             rows: [const { OnceLock::new() }; _],
-            by_name: OnceLock::new(),
+            by_name: [const { OnceLock::new() }; _],
             spellings: OnceLock::new(),
         }
     }
@@ -91,9 +113,15 @@ impl Table {
 
     /// The rows with a mnemonic, shortest first.
     pub fn named(&'static self, name: &str) -> &'static [&'static Row] {
-        let by_name = self.by_name.get_or_init(|| {
-            let mut by_name = HashMap::<_, Vec<&Row>>::new();
-            for row in self.all_rows() {
+        let family = family(name);
+        let by_name = self.by_name[family].get_or_init(|| {
+            let may_hold = |&index: &usize| {
+                FAMILIES.get(family).is_none_or(|family| family.1.contains(&self.layouts[index].format))
+            };
+            let mut by_name = FxHashMap::<_, SmallVec<[&Row; 2]>>::default();
+            for row in
+                (0..self.layouts.len()).filter(may_hold).flat_map(|index| self.rows_in(index)).flatten()
+            {
                 by_name.entry(row.name).or_default().push(row);
             }
             for rows in by_name.values_mut() {
@@ -101,7 +129,7 @@ impl Table {
             }
             by_name
         });
-        by_name.get(name).map_or(&[], Vec::as_slice)
+        by_name.get(name).map_or(&[], SmallVec::as_slice)
     }
 
     pub fn spellings(&self) -> &Spellings {
@@ -118,8 +146,8 @@ impl Table {
     #[cold]
     fn read(&'static self, text: &'static str) -> Vec<Vec<Option<Row>>> {
         let mut rows: Vec<Vec<Option<Row>>> = self.layouts.iter().map(|_| Vec::new()).collect();
-        let mut size_tables = HashMap::new();
-        let mut has_target = HashMap::new();
+        let mut size_tables = FxHashMap::default();
+        let mut has_target = FxHashMap::default();
         let mut header = None;
         let mut form: Option<&'static Form> = None;
         for line in text.lines() {
@@ -140,7 +168,13 @@ impl Table {
                             let form = *form.get_or_insert_with(|| Box::leak(Box::new(parse())));
                             let (opcode, rows) = (number(opcode), &mut rows[index]);
                             rows.resize_with(rows.len().max(opcode as usize + 1), || None);
-                            rows[opcode as usize] = Some(Row { name, opcode, form });
+                            rows[opcode as usize] = Some(Row {
+                                name,
+                                opcode,
+                                form,
+                                format: form.layout.format,
+                                target: self.target,
+                            });
                         }
                     }
                 }

@@ -103,3 +103,33 @@ fn halves_pair_where_an_encoding_holds_both() {
         "v_dual_mov_b32 and v_dual_mov_b32 cannot be issued as a pair"
     );
 }
+
+#[test]
+fn every_opcode_is_found_by_its_name() {
+    for target in Target::ALL {
+        for opcode in rj_isa::opcodes(target) {
+            assert!(rj_isa::Opcode::named(target, opcode.name()).any(|found| found == opcode), "{opcode:?}");
+        }
+    }
+}
+
+#[test]
+fn renumbering_agrees_with_editing() {
+    for opcode in Target::ALL.into_iter().flat_map(rj_isa::opcodes) {
+        let sample = opcode.sample(opcode.target().default_wave_size(), 0);
+        let Some(old) = sample.filter(|sample| sample.dual().is_none()) else { continue };
+        for (role, operand) in old.operands().filter(|(_, operand)| operand.half.is_none()) {
+            let location = match operand.location {
+                Location::Sgpr(_) => Location::Sgpr(80),
+                Location::Vgpr(_) => Location::Vgpr(200),
+                Location::Agpr(_) => Location::Agpr(200),
+                _ => continue,
+            };
+            if let (Some(new), Ok(edited)) =
+                (old.renumbered(role, location), old.edit().operand(role, location).build())
+            {
+                assert_eq!(new.to_string(), edited.to_string());
+            }
+        }
+    }
+}

@@ -6,6 +6,7 @@ use std::cell::{OnceCell, RefCell};
 use rj_analysis::flow::{self, Refused, Unit, Units};
 use rj_analysis::{RegisterSet, hazards, waits};
 use rj_code::CodeObject;
+use rj_lane::ir::{Register, Scalar};
 use rustc_hash::FxHashSet;
 
 use crate::assembler::Assembler;
@@ -187,11 +188,24 @@ fn check_registers(unit: &Unit, object: &CodeObject, frames: &[Frame]) -> Result
     for routine in &unit.routines {
         let mut beyond = RegisterSet::default();
         routine.kernels.iter().for_each(|&kernel| _ = beyond.unite(&frames[kernel].lacked()));
-        let mut code = routine.blocks.clone().flat_map(|block| unit.graph.code(block));
+        let blocks = &unit.graph.blocks[routine.blocks.clone()];
+        let code =
+            &unit.graph.instructions[blocks[0].instructions.start..blocks[blocks.len() - 1].instructions.end];
+        let ends = code.iter().fold([1; 3], |ends: [u16; 3], placed| {
+            std::array::from_fn(|file| ends[file].max(placed.op.uses().ends[file]))
+        });
+        let highest = [
+            Scalar::sgpr(ends[0] as u8 - 1).into(),
+            Register::Vector(ends[1] - 1),
+            Register::Vector(ends[2] - 1),
+        ];
+        if !highest.into_iter().any(|register| beyond.contains(register)) {
+            continue;
+        }
         let strays = |placed: &&flow::Placed| {
             beyond.meets(&placed.op.uses().reads) | beyond.meets(&placed.op.uses().writes)
         };
-        if let Some(placed) = code.find(|placed| strays(placed) && is_added(object, placed)) {
+        if let Some(placed) = code.iter().find(|placed| strays(placed) && is_added(object, placed)) {
             return Err(format!(
                 "`{}` at {:#x} uses a register that its kernel lacks",
                 placed.op.instruction, placed.address

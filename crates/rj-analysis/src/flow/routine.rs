@@ -55,9 +55,8 @@ pub(super) struct Tracer<'a> {
     pub target: Target,
     /// Each function's name and size, by its address.
     pub functions: FxHashMap<u64, (&'a str, u64)>,
-    /// By section and dword, the number of the last trace that passed.
-    visits: Vec<Vec<u32>>,
-    traces: u32,
+    /// By section, a bit for each dword at which the present trace has found an instruction.
+    visits: Vec<Vec<u64>>,
 }
 
 impl<'a> Tracer<'a> {
@@ -69,8 +68,8 @@ impl<'a> Tracer<'a> {
         let functions = symbols.map(|symbol| (symbol.address, (symbol.name, symbol.size))).collect();
         let dwords =
             |section: &rj_code::Section| if section.is_executable { section.bytes.len() / 4 } else { 0 };
-        let visits = object.sections.iter().map(|section| vec![0; dwords(section)]).collect();
-        Self { object, target, functions, visits, traces: 0 }
+        let visits = object.sections.iter().map(|section| vec![0; dwords(section).div_ceil(64)]).collect();
+        Self { object, target, functions, visits }
     }
 
     pub fn is_rewritten(&self) -> bool {
@@ -95,8 +94,28 @@ impl<'a> Tracer<'a> {
         wave: WaveSize,
         cache: &mut OpCache,
     ) -> Result<Traced, FlowError> {
-        self.traces += 1;
         let index = self.code_section(entries[0]).ok_or(FlowError::Stray(entries[0]))?;
+        let (mut visits, mut touched) = (std::mem::take(&mut self.visits[index]), Vec::new());
+        let mut is_new = |dword: usize| {
+            let word = visits.get_mut(dword / 64)?;
+            touched.extend((*word == 0).then_some(dword / 64));
+            Some(std::mem::replace(word, *word | 1 << (dword % 64)) >> (dword % 64) & 1 == 0)
+        };
+        let traced = self.trace_in(index, entries, wave, cache, &mut is_new);
+        touched.into_iter().for_each(|word| visits[word] = 0);
+        self.visits[index] = visits;
+        traced
+    }
+
+    /// `is_new` notes a visit to a dword of the section, and tells whether it is the first.
+    fn trace_in(
+        &self,
+        index: usize,
+        entries: &[u64],
+        wave: WaveSize,
+        cache: &mut OpCache,
+        mut is_new: impl FnMut(usize) -> Option<bool>,
+    ) -> Result<Traced, FlowError> {
         let section = &self.object.sections[index];
         // A call that does not return may be a function's last instruction.
         let end = self
@@ -108,17 +127,17 @@ impl<'a> Tracer<'a> {
         let size = end.map_or(0, |end| end - entries[0]).min(section.bytes.len() as u64);
         traced.code.reserve(size as usize / 4);
         let (mut pending, mut runs) = (entries.to_vec(), Vec::new());
+        let root = cache.root(self.target, wave, Addressing::default());
         while let Some(mut address) = pending.pop() {
             let first = traced.code.len();
             loop {
                 let offset = address.wrapping_sub(section.address) as usize;
-                let visit = self.visits[index].get_mut(offset / 4).filter(|_| offset.is_multiple_of(4));
-                let Some(visit) = visit else { return Err(FlowError::Stray(address)) };
-                if std::mem::replace(visit, self.traces) == self.traces {
+                let is_inside = offset.is_multiple_of(4) && offset < section.bytes.len() / 4 * 4;
+                if !is_inside.then(|| is_new(offset / 4)).flatten().ok_or(FlowError::Stray(address))? {
                     break;
                 }
                 let bytes = &section.bytes[offset..];
-                let (op, size) = match cache.decode_sized(self.target, wave, Addressing::default(), bytes) {
+                let (op, size) = match cache.decode_sized(root, bytes) {
                     Ok(found) => found,
                     Err(error) => return Err(FlowError::Undecodable { address, error }),
                 };
@@ -183,10 +202,9 @@ impl<'a> Tracer<'a> {
         if !pc_relative::reads_pc(&item(read)) {
             return None;
         }
-        let mut offset = 0;
+        let (root, mut offset) = (cache.root(self.target, wave, Addressing::default()), 0);
         let mut window = std::iter::from_fn(|| {
-            let (op, size) =
-                cache.decode_sized(self.target, wave, Addressing::default(), &bytes[offset..]).ok()?;
+            let (op, size) = cache.decode_sized(root, &bytes[offset..]).ok()?;
             let address = read.address + offset as u64;
             offset += size;
             Some(Placed { address, op })

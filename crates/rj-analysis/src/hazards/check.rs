@@ -10,12 +10,16 @@ use crate::flow::Graph;
 pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
     let mut found = BTreeMap::new();
     let run = |block: usize, history: &mut History<&'a Op>| {
-        for index in graph.blocks[block].instructions.clone() {
-            let next = &*graph.instructions[index].op;
+        let indices = graph.blocks[block].instructions.clone();
+        let code = &graph.instructions[..indices.end];
+        for index in indices {
+            let next = &*code[index].op;
             if history.cure(&next).is_some() {
                 found.extend(history.missing(next.effects()).map(|hazard| (index, hazard)));
             }
-            history.advance(index as u64, &next);
+            let ahead =
+                || Some(code[index + 1..].first_chunk::<2>()?.each_ref().map(|placed| placed.op.shape()));
+            history.advance_before(index as u64, &next, ahead);
         }
     };
     // More paths only add hazards, so a later run repeats or replaces each finding.

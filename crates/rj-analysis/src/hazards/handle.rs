@@ -3,9 +3,13 @@
 use std::rc::Rc;
 use std::sync::Arc;
 
-use rj_lane::ir::{Register, Scalar};
+use rj_lane::ir::Scalar;
 
-use crate::{Effects, Op};
+use crate::register_set::SCALAR_WORDS;
+use crate::{Effects, Op, RegisterList, Uses};
+
+/// SCC and MODE, which have no hazards, in the first words of a set.
+const HARMLESS: [u64; SCALAR_WORDS] = [0, 1 << (Scalar::SCC.index() - 64), 1 << (Scalar::MODE.index() - 128)];
 
 /// A cheap handle on an instruction's effects.
 pub trait HasEffects: Clone {
@@ -20,6 +24,12 @@ pub trait HasEffects: Clone {
     #[inline]
     fn footprint(&self) -> Footprint {
         Footprint { writes: [u64::MAX; 2], touches: [u64::MAX; 2] }
+    }
+
+    /// The SGPRs, VCC and trap temporaries that it writes, or else reads, as a bit for each.
+    fn sgprs(&self, is_write: bool) -> u128 {
+        let spans = self.effects().profile.spans.iter().filter(|span| span.is_write == is_write);
+        spans.fold(0, |bits, span| bits | span.sgprs())
     }
 }
 
@@ -52,6 +62,11 @@ macro_rules! op_handles {
             fn footprint(&self) -> Footprint {
                 Op::footprint(self)
             }
+
+            #[inline]
+            fn sgprs(&self, is_write: bool) -> u128 {
+                if is_write { &self.uses().writes } else { &self.uses().reads }.sgprs()
+            }
         }
     )*};
 }
@@ -66,17 +81,26 @@ pub struct Footprint {
 
 impl Footprint {
     #[inline]
-    pub(crate) fn add(&mut self, register: Register, is_write: bool) {
-        let number = match register {
-            // They have no hazards.
-            Register::Scalar(Scalar::SCC | Scalar::MODE) => return,
-            // The low registers of each file are the busiest.
-            Register::Scalar(scalar) => scalar.index() ^ 127,
-            Register::Vector(index) => usize::from(index + index / 256 * 64),
+    pub(crate) fn of(uses: &Uses) -> Self {
+        let fold = |list: &RegisterList| {
+            let mut folded = [0; 2];
+            list.each(|word, bits| match word.checked_sub(SCALAR_WORDS) {
+                Some(word) => folded[(word + word / 4) % 2] |= bits,
+                // The low registers of each file are the busiest.
+                None => folded[!word % 2] |= (bits & !HARMLESS[word]).swap_bytes(),
+            });
+            folded
         };
-        let (word, bit) = (number / 64 % 2, 1 << (number % 64));
-        self.touches[word] |= bit;
-        self.writes[word] |= if is_write { bit } else { 0 };
+        let (reads, writes) = (fold(&uses.reads), fold(&uses.writes));
+        Self { writes, touches: [reads[0] | writes[0], reads[1] | writes[1]] }
+    }
+
+    #[inline]
+    pub(super) fn unite(&mut self, other: &Self) {
+        for word in 0..2 {
+            self.writes[word] |= other.writes[word];
+            self.touches[word] |= other.touches[word];
+        }
     }
 
     /// Whether one may write a register that the other touches.

@@ -3,12 +3,12 @@
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
-use rj_isa::{Generation, Instruction, Role};
+use rj_isa::{Instruction, Role};
 use rj_lane::ir::Register;
 
-use super::handle::HasEffects;
+use super::handle::{Footprint, HasEffects};
 use super::masks::{CLOCKS, MASKS, Masks, set_bits};
-use super::profile::{Class, Span};
+use super::profile::Class;
 use super::rdna;
 use super::remedy::{Cure, Remedy};
 use super::rule::{Family, Pair, Rule, RuleSet, numbered};
@@ -104,6 +104,9 @@ pub struct History<E> {
     masks: &'static Masks,
     open: Vec<Open<E>>,
     marked: u128,
+    /// At least the rules and the registers of all that are open. They show most instructions to concern none.
+    open_rules: u64,
+    footprint: Footprint,
 }
 
 impl<E> PartialEq for History<E> {
@@ -123,7 +126,14 @@ impl<E> Hash for History<E> {
 impl<E: HasEffects> History<E> {
     /// The history of a wave that has just started.
     pub fn new(rules: RuleSet) -> Self {
-        Self { rules, masks: &MASKS, open: Vec::new(), marked: 0 }
+        Self {
+            rules,
+            masks: &MASKS,
+            open: Vec::new(),
+            marked: 0,
+            open_rules: 0,
+            footprint: Footprint::default(),
+        }
     }
 
     /// The worst hazard that `next` would meet here. After its remedy there may be another.
@@ -149,6 +159,10 @@ impl<E: HasEffects> History<E> {
     #[inline]
     fn worst(&self, next: &impl HasEffects) -> Option<Shortfall<'_, E>> {
         let (second, mut worst) = (next.shape().profile.parts.second, None);
+        let may_depend = self.footprint.may_depend(&next.footprint());
+        if self.open_rules & second & if may_depend { u64::MAX } else { self.masks.ignore_registers } == 0 {
+            return None;
+        }
         for open in &self.open {
             let mut rules = open.rules & !open.unarmed & second;
             if rules != 0 && !open.first.footprint().may_depend(&next.footprint()) {
@@ -164,44 +178,78 @@ impl<E: HasEffects> History<E> {
     /// Moves past an instruction. `place` is whatever identifies it, such as its address.
     #[inline]
     pub fn advance(&mut self, place: u64, handle: &E) {
+        self.advance_before(place, handle, || None);
+    }
+
+    /// As [`Self::advance`], and faster if `ahead` gives the next two instructions. Only waits and remedies may come
+    /// in between.
+    #[inline(always)]
+    pub fn advance_before<'e>(
+        &mut self,
+        place: u64,
+        handle: &E,
+        ahead: impl FnOnce() -> Option<[&'e Effects; 2]>,
+    ) {
         let (shape, masks) = (handle.shape(), self.masks);
         let parts = &shape.profile.parts;
-        self.open.retain_mut(|open| {
-            let mut rules =
-                open.rules & !parts.ends & if open.place == place { !parts.first } else { u64::MAX };
-            for clock in 0..CLOCKS {
-                open.distances[clock] += parts.steps[clock];
-                rules &= masks.unexpired[clock][usize::from(open.distances[clock] % 64)];
-            }
-            let rivals = rules & parts.first & masks.replaceable;
-            if rivals != 0 && open.first.footprint().may_share(&handle.footprint()) {
-                rules &= !replaced(rivals, Pair { first: open.first.effects(), second: handle.effects() });
-            }
-            for clock in 0..CLOCKS {
-                open.distances[clock] *= u8::from(rules & masks.timed[clock] != 0);
-            }
-            (open.rules, open.unarmed) = (rules, open.unarmed & rules & !parts.arms);
-            rules != 0
-        });
+        if self.open_rules & (masks.expiring | parts.first | parts.ends | parts.arms) != 0 {
+            self.age(place, handle);
+        }
         if !self.rules.crosses_calls && matches!(shape.flow, Flow::Call(_) | Flow::Indirect) {
             return self.leave_function(Family::of(shape.instruction.target()));
         }
         if shape.profile.may_mark {
-            self.marked = rdna::mark(self.marked, handle.effects());
+            self.marked = rdna::mark(self.marked, handle);
         }
         let mut rules = parts.first & self.rules.numbers;
-        if rules & masks.need_mark != 0 {
-            let is_marked = |span: &Span| span.is_write && span.sgprs() & self.marked != 0;
-            if self.marked == 0 || !handle.effects().profile.spans.iter().any(is_marked) {
-                rules &= !masks.need_mark;
-            }
+        if rules & masks.brief != 0
+            && let Some([next, second]) = ahead()
+        {
+            rules &= !masks.brief | next.profile.parts.second | second.profile.parts.second;
+        }
+        if rules & masks.need_mark != 0 && (self.marked == 0 || handle.sgprs(true) & self.marked == 0) {
+            rules &= !masks.need_mark;
         }
         if rules != 0 {
             let unarmed = rules & masks.need_arming;
             self.open.push(Open { place, rules, unarmed, distances: [0; _], first: handle.clone() });
+            self.open_rules |= rules;
+            self.footprint.unite(&handle.footprint());
         }
-        if self.marked != 0 && shape.instruction.target().generation() == Generation::Gfx11 {
-            self.marked = rdna::unmark(self.marked, handle.effects());
+        if self.rules.forgets_marks && self.marked != 0 {
+            self.marked &= !handle.sgprs(true);
+        }
+    }
+
+    /// Moves the open hazards past an instruction.
+    #[inline]
+    fn age(&mut self, place: u64, handle: &E) {
+        let (parts, masks) = (&handle.shape().profile.parts, self.masks);
+        let (is_timed, mut open_rules) = (self.open_rules & masks.expiring != 0, 0);
+        self.open.retain_mut(|open| {
+            let mut rules =
+                open.rules & !parts.ends & if open.place == place { !parts.first } else { u64::MAX };
+            if is_timed {
+                for clock in 0..CLOCKS {
+                    open.distances[clock] += parts.steps[clock];
+                    rules &= masks.unexpired[clock][usize::from(open.distances[clock] % 64)];
+                }
+                let rivals = rules & parts.first & masks.replaceable;
+                if rivals != 0 && open.first.footprint().may_share(&handle.footprint()) {
+                    rules &=
+                        !replaced(rivals, Pair { first: open.first.effects(), second: handle.effects() });
+                }
+                for clock in 0..CLOCKS {
+                    open.distances[clock] *= u8::from(rules & masks.timed[clock] != 0);
+                }
+            }
+            (open.rules, open.unarmed) = (rules, open.unarmed & rules & !parts.arms);
+            open_rules |= rules;
+            rules != 0
+        });
+        self.open_rules = open_rules;
+        if open_rules == 0 {
+            self.footprint = Footprint::default();
         }
     }
 
@@ -220,6 +268,8 @@ impl<E: HasEffects> History<E> {
     pub fn join(&mut self, other: &Self) -> bool {
         let mut has_changed = other.marked & !self.marked != 0;
         self.marked |= other.marked;
+        self.open_rules |= other.open_rules;
+        self.footprint.unite(&other.footprint);
         // Hazards that no distance ends can pile up by the hundred, and two paths have most in the same order.
         let mut next = 0;
         for theirs in &other.open {

@@ -26,6 +26,9 @@ pub struct Masks {
     pub unexpired: [[u64; 64]; CLOCKS],
     /// By clock, the rules that it matters to.
     pub timed: [u64; CLOCKS],
+    /// The rules that go by any clock, and those that are over after two instructions.
+    pub expiring: u64,
+    pub brief: u64,
     pub need_arming: u64,
     pub need_mark: u64,
     pub replaceable: u64,
@@ -58,6 +61,8 @@ pub static MASKS: LazyLock<Masks> = LazyLock::new(|| {
         parts: std::array::from_fn(parts),
         unexpired: std::array::from_fn(unexpired),
         timed: std::array::from_fn(|clock| numbers(|rule| reach(rule, clock).is_some())),
+        expiring: numbers(|rule| rule.clock.place().is_some()),
+        brief: numbers(|rule| matches!(rule.clock, Clock::WaitStates) && rule.reach <= 2),
         need_arming: numbers(|rule| !rule.armed_by.is_empty()),
         need_mark: numbers(|rule| rule.needs_mark),
         replaceable: numbers(|rule| rule.replaced_by.is_some()),

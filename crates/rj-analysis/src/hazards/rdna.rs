@@ -1,11 +1,11 @@
 //! The hazards of gfx10 and later, apart from those of matrix instructions. Most outlast any wait states.
 
-use rj_isa::{Field, Format, Generation, Instruction, Location, WaveSize};
+use rj_isa::{Field, Format, Generation, Instruction, Location, Operand, WaveSize};
 
+use super::handle::HasEffects;
 use super::profile::{Class, Span, scratch_base_read};
 use super::remedy::Remedy;
 use super::rule::{Clock, Family, Need, Pair, REPLAY_RULE, Rule, any, either, is_read, is_write};
-use crate::Effects;
 
 const ALU: Class = either!(Class: SALU | VALU);
 const WRITES_SCALAR: Class = either!(Class: SALU_WRITES_SCALAR | VALU_WRITES_SCALAR);
@@ -83,36 +83,23 @@ pub fn may_mark(instruction: &Instruction, class: Class, spans: &[Span]) -> bool
 }
 
 /// Follows the SGPRs that the vector ALU may hold a stale copy of, as a bit for each.
-pub fn mark(marked: u128, effects: &Effects) -> u128 {
-    let (instruction, spans) = (&effects.instruction, &effects.profile.spans);
-    let read = |test: &dyn Fn(&Span) -> bool| {
-        spans.iter().filter(|span| is_read(span) && test(span)).fold(0, |bits, span| bits | span.sgprs())
-    };
-    match instruction.target().generation() {
+#[inline]
+pub fn mark(marked: u128, handle: &impl HasEffects) -> u128 {
+    let (shape, sgprs) = (handle.shape(), handle.sgprs(false));
+    if shape.instruction.target().generation() == Generation::Gfx12 {
         // It keeps pairs, for good.
-        Generation::Gfx12 => {
-            let sgprs = read(&any);
-            let evens = (sgprs | sgprs >> 1) & (u128::MAX / 3);
-            marked | evens | evens << 1
-        }
-        // It keeps the latest lane mask, until it reads another scalar.
-        _ => {
-            let has_literal =
-                instruction.operands().any(|(_, operand)| matches!(operand.location, Location::Literal(_)));
-            if effects.profile.class.contains(Class::TAKES_MASK) {
-                return read(&|span| effects.profile.is_lane_mask(span));
-            }
-            if has_literal || read(&any) != 0 { 0 } else { marked }
-        }
+        let evens = (sgprs | sgprs >> 1) & (u128::MAX / 3);
+        return marked | evens | evens << 1;
     }
-}
-
-/// On gfx11 only the first write after a lane mask was read is at risk.
-pub fn unmark(marked: u128, effects: &Effects) -> u128 {
-    effects
-        .profile
-        .spans
-        .iter()
-        .filter(|span| is_write(span))
-        .fold(marked, |marked, span| marked & !span.sgprs())
+    // It keeps the latest lane mask, until it reads another scalar.
+    if shape.profile.class.contains(Class::TAKES_MASK) {
+        let profile = &handle.effects().profile;
+        return profile
+            .spans
+            .iter()
+            .filter(|span| profile.is_lane_mask(span))
+            .fold(0, |bits, span| bits | span.sgprs());
+    }
+    let is_literal = |(_, operand): (_, Operand)| matches!(operand.location, Location::Literal(_));
+    if marked == 0 || sgprs != 0 || shape.instruction.operands().any(is_literal) { 0 } else { marked }
 }

@@ -1,6 +1,6 @@
 //! The form of a hazard rule, and which rules each target has.
 
-use rj_isa::{Role, Target};
+use rj_isa::{Generation, Role, Target};
 use rj_lane::ir::Register;
 
 use super::profile::{Class, Span};
@@ -213,12 +213,18 @@ pub const REPLAY_RULE: &str = "replayed-operand";
 pub struct RuleSet {
     pub(super) numbers: u64,
     pub(super) crosses_calls: bool,
+    /// On gfx11 only the first write after a lane mask was read is at risk.
+    pub(super) forgets_marks: bool,
 }
 
 impl RuleSet {
     /// All the rules of a target.
     pub fn of(target: Target) -> Self {
-        Self { numbers: numbers(|rule| rule.families.contains(Family::of(target))), crosses_calls: true }
+        Self {
+            numbers: numbers(|rule| rule.families.contains(Family::of(target))),
+            crosses_calls: true,
+            forgets_marks: target.generation() == Generation::Gfx11,
+        }
     }
 
     /// Those that are left when XNACK is off, so that no access is replayed.

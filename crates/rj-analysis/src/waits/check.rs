@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Conflict, Count, MissingWait, Wait};
+use super::{Conflict, Count, MissingWait, Outstanding, Wait};
 use crate::flow::Graph;
 use crate::{Op, RegisterSet, Uses};
 
@@ -97,13 +97,22 @@ impl Unfinished {
 /// Instructions, and the places in each finding, are indices into [`Graph::instructions`]. An operation
 /// is named once, at the first use that comes too soon. Any lane and any branch is taken to be possible.
 pub fn check(graph: &Graph) -> Vec<(usize, MissingWait)> {
+    // Most code passes this coarser test, which is far faster.
+    let mut is_in_doubt = false;
+    let run = |block, state: &mut Outstanding| {
+        is_in_doubt =
+            is_in_doubt || graph.code(block).iter().any(|placed| state.advance(&placed.op).is_some())
+    };
+    graph.settle(Outstanding::default(), run, Outstanding::join);
+    if !is_in_doubt {
+        return Vec::new();
+    }
     let (mut found, mut named) = (check_every_use(graph), rustc_hash::FxHashSet::default());
     found.retain(|(_, missing)| named.insert(missing.earlier.0));
     found
 }
 
-/// As [`check`], with every use that comes too soon. The code lacks no wait once it has these.
-pub fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
+fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
     let mut found = BTreeMap::new();
     let run = |block: usize, state: &mut Unfinished| {
         // For the rest of its block, a wait that was found missing is taken to be there.

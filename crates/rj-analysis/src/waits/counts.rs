@@ -86,8 +86,13 @@ impl Counts {
 
     /// Whether this operation may overwrite the result of an earlier one without waiting for it.
     pub fn writes_after(&self, earlier: &Self) -> bool {
+        self.writes_after_one_in(earlier.result_order)
+    }
+
+    #[inline]
+    pub(super) fn writes_after_one_in(&self, result_order: Option<Queue>) -> bool {
         // A flat access may come back early, through LDS.
-        self.counts[1].is_none() && self.result_order.is_some() && self.result_order == earlier.result_order
+        self.counts[1].is_none() && self.result_order.is_some() && self.result_order == result_order
     }
 
     /// Those of a flat access whose lanes all turn out to reach LDS, or all something else.

@@ -8,11 +8,13 @@ mod conflict;
 mod counter;
 mod counts;
 mod in_flight;
+mod outstanding;
 mod wait;
 
-pub use check::{check, check_every_use};
+pub use check::check;
 pub use conflict::{Conflict, MissingWait};
 pub use counter::Counter;
 pub use counts::{Count, Counts, Queue};
 pub use in_flight::InFlight;
+pub use outstanding::Outstanding;
 pub use wait::Wait;

@@ -110,6 +110,7 @@ impl Binder<'_> {
         let reach = self.host.name(names).map_or(0, |name| self.host.offsets(name).end) as u32;
         let near = if offset < reach { offset } else { 0 };
         let fields = [(Field::Offset, near as i32)];
+        let start = self.bound.program.steps.len();
         match base {
             None if near == offset && self.host.target.has(Feature::ArchitectedScratch) => {
                 self.emit(names, &[data], &fields)
@@ -119,8 +120,10 @@ impl Binder<'_> {
                 self.copy(base, (offset - near).into())?;
                 self.emit(names, &[data, (Role::Base, base)], &fields)
             }
-            Some(base) => self.emit(names, &[data, (Role::Base, base)], &fields),
-        }
+            Some(base) => return self.emit(names, &[data, (Role::Base, base)], &fields),
+        }?;
+        self.bound.exiles.extend(start..self.bound.program.steps.len());
+        Ok(())
     }
 
     pub(super) fn scratch_dword(&mut self, is_store: bool, data: Arg, base: Arg) -> Result<()> {

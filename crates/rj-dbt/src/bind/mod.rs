@@ -25,6 +25,8 @@ pub struct Bound {
     /// One for each [`Step::Do`].
     pub forms: Vec<Rc<Form>>,
     pub layout: Layout,
+    /// The steps whose offsets are those of the guest's registers in scratch memory.
+    pub exiles: Vec<usize>,
     pub writes_scc: bool,
     /// How many of its instructions have a scalar result.
     pub scalar_results: u32,
@@ -47,6 +49,7 @@ pub fn bind(program: &Program, host: &Machine, placement: &Placement) -> Result<
         program: empty,
         forms: Vec::new(),
         layout: Layout::default(),
+        exiles: Vec::new(),
         writes_scc: false,
         scalar_results: 0,
         in_all_lanes: false,

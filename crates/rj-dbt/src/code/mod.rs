@@ -9,7 +9,7 @@ mod coalesce;
 pub use arg::{Arg, File, Place};
 use rj_analysis::waits::Wait;
 use rj_analysis::{Addressing, FIRST_AGPR};
-use rj_isa::{Feature, Field, Instruction, Location, Role, Special, Target};
+use rj_isa::{Feature, Field, Instruction, Location, Operand, Role, Special, Target};
 use rj_lane::ir::{Register, Scalar};
 use smallvec::SmallVec;
 
@@ -49,6 +49,31 @@ pub enum Step {
 
 pub fn is_result(role: Role) -> bool {
     matches!(role, Role::Dst | Role::CarryOut)
+}
+
+/// See [`Code::operand`].
+#[inline]
+pub fn place(instruction: &Instruction, addressing: Addressing, role: Role, operand: Operand) -> Place {
+    let scalar = |scalar: Scalar| Place::Guest(scalar.into());
+    match operand.location {
+        Location::Vgpr(index) if addressing.banks != 0 && !matches!(role, Role::Scale0 | Role::Scale1) => {
+            let bank = addressing.banks >> Addressing::bank_shift(instruction, role) & 3;
+            Place::Guest(Register::Vector(index + 256 * u16::from(bank)))
+        }
+        Location::Vgpr(index) => Place::Guest(Register::Vector(index)),
+        Location::Agpr(index) => Place::Guest(Register::Vector(FIRST_AGPR + index)),
+        Location::Sgpr(index) => scalar(Scalar::sgpr(index)),
+        Location::Ttmp(index) => scalar(Scalar::ttmp(index)),
+        Location::Special(Special::Null) if !is_result(role) => Place::Constant(0),
+        Location::Special(special) => {
+            crate::placement::stored(special).map_or(Place::Host(operand.location), scalar)
+        }
+        Location::Literal(bits) if operand.dwords > 1 => {
+            Place::Constant(crate::machine::widen_literal(instruction.name(), bits))
+        }
+        Location::Literal64(bits) => Arg::constant(bits, operand.dwords).place,
+        location => Place::Host(location),
+    }
 }
 
 impl Step {
@@ -210,29 +235,7 @@ impl<'a> Code<'a> {
     /// An operand of a guest's instruction. A literal is extended as its type asks.
     pub fn operand(&self, instruction: &Instruction, role: Role) -> Option<Arg> {
         let operand = instruction.operand(role)?;
-        let scalar = |scalar: Scalar| Place::Guest(scalar.into());
-        let place = match operand.location {
-            Location::Vgpr(index)
-                if self.addressing.banks != 0 && !matches!(role, Role::Scale0 | Role::Scale1) =>
-            {
-                let bank = self.addressing.banks >> Addressing::bank_shift(instruction, role) & 3;
-                Place::Guest(Register::Vector(index + 256 * u16::from(bank)))
-            }
-            Location::Vgpr(index) => Place::Guest(Register::Vector(index)),
-            Location::Agpr(index) => Place::Guest(Register::Vector(FIRST_AGPR + index)),
-            Location::Sgpr(index) => scalar(Scalar::sgpr(index)),
-            Location::Ttmp(index) => scalar(Scalar::ttmp(index)),
-            Location::Special(Special::Null) if !is_result(role) => Place::Constant(0),
-            Location::Special(special) => {
-                crate::placement::stored(special).map_or(Place::Host(operand.location), scalar)
-            }
-            Location::Literal(bits) if operand.dwords > 1 => {
-                Place::Constant(crate::machine::widen_literal(instruction.name(), bits))
-            }
-            Location::Literal64(bits) => Arg::constant(bits, operand.dwords).place,
-            location => Place::Host(location),
-        };
-        Some(Arg { place, dwords: operand.dwords })
+        Some(Arg { place: place(instruction, self.addressing, role, operand), dwords: operand.dwords })
     }
 
     pub fn push(&mut self, step: Step) {

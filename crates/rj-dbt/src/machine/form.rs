@@ -28,11 +28,6 @@ pub enum Kind {
 type Operands = SmallVec<[(Role, Kind); 4]>;
 pub(super) type Forms = Memo<(Interned, Operands, Fields), Option<Rc<Form>>>;
 
-type Instance = (SmallVec<[Location; 5]>, Fields);
-
-/// A form forgets its instances when it has this many.
-const INSTANCES: usize = 1 << 14;
-
 pub struct Form {
     /// What each operand must become.
     pub kinds: SmallVec<[Kind; 4]>,
@@ -44,7 +39,6 @@ pub struct Form {
     encodings: Rc<[Encoding]>,
     /// None before this one can hold it.
     first: usize,
-    instances: Memo<Instance, Option<Rc<Op>>>,
 }
 
 /// What an instruction does with an operand.
@@ -60,23 +54,6 @@ pub struct Use {
 impl Form {
     pub fn encode(&self, operands: &[(Role, Location)], fields: &[(Field, i32)]) -> Option<Instruction> {
         self.encodings[self.first..].iter().find_map(|encoding| encoding.encode(operands, fields))
-    }
-
-    /// What `encode` gave for these operands and fields before, or gives now.
-    pub fn remembered(
-        &self,
-        operands: &[(Role, Location)],
-        fields: &Fields,
-        encode: impl FnOnce() -> Option<Rc<Op>>,
-    ) -> Option<Rc<Op>> {
-        if self.instances.borrow().len() == INSTANCES {
-            self.instances.borrow_mut().clear();
-        }
-        remember(
-            &self.instances,
-            (operands.iter().map(|operand| operand.1).collect(), fields.clone()),
-            |_| encode(),
-        )
     }
 
     pub fn use_of(&self, operand: usize) -> Use {
@@ -198,7 +175,6 @@ impl Machine {
             roles: roles.into(),
             encodings,
             first,
-            instances: Memo::default(),
         })
     }
 

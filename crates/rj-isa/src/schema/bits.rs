@@ -5,27 +5,35 @@ use super::number;
 /// The dwords of the longest instruction.
 pub type Words = [u32; 5];
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Piece {
-    Stored { word: u8, shift: u8, width: u8, inverted: bool },
-    Constant { value: u32, width: u8 },
+/// Consecutive bits of a value that are stored side by side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Piece {
+    mask: u32,
+    word: u8,
+    /// Where they start in the word, and in the value.
+    stored_at: u8,
+    value_at: u8,
 }
 
 /// Where a value's bits are, lowest first: `17-24` is a range, `!55` an inverted bit, `%01` constant bits.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Bits(Vec<Piece>);
-
-fn ones(width: u8) -> u32 {
-    u32::MAX >> (32 - width)
+pub struct Bits {
+    /// Nearly all values have no more than these, which are read without a branch. Unused ones are empty.
+    first: [Piece; 2],
+    more: Vec<Piece>,
+    /// The value when every stored bit is zero.
+    flipped: u32,
+    width: u8,
 }
 
 impl Bits {
     pub fn parse(text: &str) -> Self {
-        let mut pieces = Vec::new();
+        let (mut this, mut pieces) = (Self::default(), Vec::new());
         for piece in text.split(',') {
             if let Some(digits) = piece.strip_prefix('%') {
-                let value = u32::from_str_radix(digits, 2).expect("constant bits are binary");
-                pieces.push(Piece::Constant { value, width: digits.len() as u8 });
+                this.flipped |=
+                    u32::from_str_radix(digits, 2).expect("constant bits are binary") << this.width;
+                this.width += digits.len() as u8;
                 continue;
             }
             let range = piece.trim_start_matches('!');
@@ -33,52 +41,45 @@ impl Bits {
             let (mut first, last) = (number(first) as u8, number(last) as u8);
             while first <= last {
                 let width = last.min(first | 31) - first + 1;
-                pieces.push(Piece::Stored {
-                    word: first / 32,
-                    shift: first % 32,
-                    width,
-                    inverted: range != piece,
-                });
-                first += width;
+                let mask = u32::MAX >> (32 - width);
+                pieces.push(Piece { mask, word: first / 32, stored_at: first % 32, value_at: this.width });
+                this.flipped |= if range == piece { 0 } else { mask << this.width };
+                (first, this.width) = (first + width, this.width + width);
             }
         }
-        Self(pieces)
+        this.first = std::array::from_fn(|index| pieces.get(index).copied().unwrap_or_default());
+        Self { more: pieces.split_off(pieces.len().min(2)), ..this }
     }
 
+    #[inline]
     pub fn width(&self) -> u32 {
-        self.0
-            .iter()
-            .map(|&(Piece::Stored { width, .. } | Piece::Constant { width, .. })| u32::from(width))
-            .sum()
+        self.width.into()
     }
 
     /// The largest value.
+    #[inline]
     pub fn max(&self) -> u32 {
-        ((1u64 << self.width()) - 1) as u32
+        ((1u64 << self.width) - 1) as u32
     }
 
     #[inline]
     pub fn get(&self, words: &Words) -> u32 {
-        self.0.iter().rev().fold(0, |value, piece| match *piece {
-            Piece::Stored { word, shift, width, inverted } => {
-                let stored = words[usize::from(word)] >> shift;
-                value << width | (if inverted { !stored } else { stored }) & ones(width)
-            }
-            Piece::Constant { value: constant, width } => value << width | constant,
-        })
+        let read = |piece: &Piece| {
+            (words[usize::from(piece.word)] >> piece.stored_at & piece.mask) << piece.value_at
+        };
+        let first = self.flipped ^ read(&self.first[0]) ^ read(&self.first[1]);
+        self.more.iter().fold(first, |value, piece| value ^ read(piece))
     }
 
     /// Stores as much of `value` as there is room for.
-    pub fn set(&self, words: &mut Words, mut value: u32) {
-        for piece in &self.0 {
-            let (Piece::Stored { width, .. } | Piece::Constant { width, .. }) = *piece;
-            if let Piece::Stored { word, shift, inverted, .. } = *piece {
-                let stored = (if inverted { !value } else { value }) & ones(width);
-                let word = &mut words[usize::from(word)];
-                *word = *word & !(ones(width) << shift) | stored << shift;
-            }
-            value >>= width;
-        }
+    #[inline]
+    pub fn set(&self, words: &mut Words, value: u32) {
+        let mut write = |&Piece { mask, word, stored_at, value_at }: &Piece| {
+            let word = &mut words[usize::from(word)];
+            *word = *word & !(mask << stored_at) | ((value ^ self.flipped) >> value_at & mask) << stored_at;
+        };
+        self.first.iter().for_each(&mut write);
+        self.more.iter().for_each(write);
     }
 
     /// A copy of `words` that holds `value`.
@@ -96,7 +97,7 @@ impl Bits {
 
     /// Whether no instruction bit takes part.
     pub fn is_constant(&self) -> bool {
-        self.0.iter().all(|piece| matches!(piece, Piece::Constant { .. }))
+        self.first[0].mask == 0
     }
 }
 

@@ -1,6 +1,6 @@
 //! What a group of opcodes has in common: a layout, and the slots and fields of it that they use.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::{FieldLayout, Layout, Slot, Style, Words, number};
 use crate::{Role, Special, WaveSize};
@@ -130,7 +130,7 @@ pub fn parse_role(name: &str) -> Option<Role> {
 }
 
 /// Named size tables.
-pub type SizeTables = HashMap<&'static str, &'static str>;
+pub type SizeTables = FxHashMap<&'static str, &'static str>;
 
 impl Form {
     pub(crate) fn parse(layout: &'static Layout, text: &'static str, tables: &SizeTables) -> Self {

@@ -120,19 +120,19 @@ impl Editor<'_> {
         let Span { touched: mut taken, writes_exec } = self.span(request.through);
         let live = self.live();
         taken.unite(if request.all_lanes || writes_exec { &live.in_any_lane } else { &live.in_active_lanes });
-        taken.unite(&self.broker.busy.0);
+        taken.unite(self.busy());
         self.broker.vacant.iter().for_each(|&register| taken.remove(register));
         taken.unite(&self.broker.held);
         self.fit(request, &taken)
     }
 
     /// Prefers registers that no load is writing, and that the span leaves alone.
-    fn find_victim(&self, request: &Request, is_home: bool) -> Result<u16> {
+    fn find_victim(&mut self, request: &Request, is_home: bool) -> Result<u16> {
         let held = self.broker.held;
         let mut untouched = self.span(request.through).touched;
         untouched.unite(&held);
         let mut idle = untouched;
-        idle.unite(&self.broker.busy.0);
+        idle.unite(self.busy());
         let found = [&idle, &untouched]
             .into_iter()
             // A translation reads and writes the operands where they are.

@@ -14,7 +14,7 @@ pub use moves::{SCRATCH_LOADS, SCRATCH_STORES};
 pub use request::{Class, Policy, Request, Reserved, next_location, register_at};
 use rj_analysis::effects::Flow;
 use rj_analysis::flow::Unit;
-use rj_analysis::liveness::{Busy, Live, Liveness};
+use rj_analysis::liveness::{Busy, Live, Liveness, SccLiveness};
 use rj_analysis::waits::Wait;
 use rj_analysis::{FIRST_AGPR, RegisterSet};
 use rj_isa::{Feature, Location, Target};
@@ -36,13 +36,15 @@ struct Hold {
 
 pub(crate) struct Broker {
     pub frames: Vec<Frame>,
-    pub busy: Busy,
+    /// Before the instruction of the current block that has this index, once something has asked.
+    busy: Option<(usize, Busy)>,
     policy: Policy,
     /// What an indexed operand can reach.
     indexed: RegisterSet,
     /// Once something has asked.
     liveness: Option<Liveness>,
-    busy_at_starts: Vec<Busy>,
+    scc: Option<SccLiveness>,
+    busy_at_starts: Option<Vec<Busy>>,
     /// What is live at each point of the current block, once something has asked.
     points: Vec<Live>,
     has_points: bool,
@@ -97,11 +99,12 @@ impl Broker {
         frames.iter_mut().for_each(|frame| frame.trim(&used));
         Self {
             frames,
-            busy: Busy::default(),
+            busy: None,
             policy,
             indexed,
             liveness: None,
-            busy_at_starts: Busy::in_graph(&unit.graph),
+            scc: None,
+            busy_at_starts: None,
             points: Vec::new(),
             has_points: false,
             used,
@@ -115,8 +118,8 @@ impl Broker {
         }
     }
 
-    pub fn start_block(&mut self, block: usize) {
-        (self.busy, self.has_points) = (self.busy_at_starts[block], false);
+    pub fn start_block(&mut self) {
+        (self.busy, self.has_points) = (None, false);
     }
 
     pub fn is_holding(&self) -> bool {
@@ -205,7 +208,17 @@ impl Editor<'_> {
 
     /// Whether the application will never read the value that a register has now, in any lane.
     pub fn is_dead(&mut self, location: Location) -> bool {
-        register_at(location).is_some_and(|register| !self.live().in_any_lane.contains(register))
+        match register_at(location) {
+            Some(Register::Scalar(Scalar::SCC)) => {
+                let (graph, point) = (&self.unit.graph, self.point());
+                !self.broker.scc.get_or_insert_with(|| SccLiveness::new(graph)).is_live(
+                    graph,
+                    self.at.block,
+                    point,
+                )
+            }
+            register => register.is_some_and(|register| !self.live().in_any_lane.contains(register)),
+        }
     }
 
     /// Copies the application's value of one register, wherever that is now, to an SGPR or for the active lanes
@@ -225,19 +238,40 @@ impl Editor<'_> {
         }
     }
 
+    /// The index of the application's next instruction.
+    fn point(&self) -> usize {
+        self.at.index + usize::from(self.at.is_after)
+    }
+
+    /// The registers that a load may still write.
+    fn busy(&mut self) -> &RegisterSet {
+        let (graph, block, point) = (&self.unit.graph, self.at.block, self.point());
+        let Broker { busy, busy_at_starts, .. } = &mut self.broker;
+        let (reached, busy) = busy.get_or_insert_with(|| {
+            (
+                graph.blocks[block].instructions.start,
+                busy_at_starts.get_or_insert_with(|| Busy::in_graph(graph))[block],
+            )
+        });
+        graph.instructions[std::mem::replace(reached, point)..point]
+            .iter()
+            .for_each(|placed| busy.advance(&placed.op));
+        &busy.0
+    }
+
     fn live(&mut self) -> &Live {
+        let point = self.point();
         let Broker { indexed, liveness, points, has_points, .. } = &mut self.broker;
         if !std::mem::replace(has_points, true) {
             let liveness = liveness.get_or_insert_with(|| Liveness::new(&self.unit.graph, indexed));
             liveness.in_block(&self.unit.graph, self.at.block, points);
         }
-        &points[self.at.index + usize::from(self.at.is_after)
-            - self.unit.graph.blocks[self.at.block].instructions.start]
+        &points[point - self.unit.graph.blocks[self.at.block].instructions.start]
     }
 
     /// Waits until no load of the application's can write any of these registers.
     fn settle(&mut self, registers: impl IntoIterator<Item = Register>) {
-        if registers.into_iter().any(|register| self.broker.busy.0.contains(register)) {
+        if registers.into_iter().any(|register| self.busy().contains(register)) {
             self.wait(Wait::for_all(self.target()));
         }
     }

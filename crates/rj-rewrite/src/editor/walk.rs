@@ -98,7 +98,7 @@ impl Editor<'_> {
         let index = self.unit.graph.blocks[block].instructions.start;
         self.at = Position { block, index, is_after: false, ..self.at };
         self.banks = self.addressing().banks;
-        self.broker.start_block(block);
+        self.broker.start_block();
     }
 
     /// Adds a prologue for each of a kernel's entries, outside its first block so that no loop repeats it.
@@ -159,7 +159,6 @@ impl Editor<'_> {
                 break;
             }
             self.at.is_after = true;
-            self.broker.busy.advance(op);
             self.unpark(parked)?;
             for (number, pass) in passes.iter_mut().rev() {
                 self.call(*number, |editor| pass.after(editor))?;
@@ -180,7 +179,6 @@ impl Editor<'_> {
         let mut next = indices.start;
         while next < indices.end && self.unit.pc_read(next).is_none() {
             let Placed { address, op } = &code[next];
-            self.broker.busy.advance(op);
             let copy = Code { op: op.clone(), link: Link::None, origin: *address as u32, is_original: true };
             self.stream.items.push(Item::Code(copy));
             next += 1;

@@ -46,7 +46,12 @@ impl Linker<'_> {
     pub fn link(&self, assembler: &mut Assembler) -> Result<Vec<u8>> {
         let sizes = self.edits.iter().map(|(_, edited)| edited.code.size().next_multiple_of(ENTRY_ALIGNMENT));
         let size = sizes.sum::<usize>() + (1 + self.trapping().len()) * ENTRY_ALIGNMENT + 4 * PADDING_DWORDS;
-        let mut file = File::open(self.elf.to_vec())?;
+        let origins = self.edits.iter().map(|(_, edited)| edited.code.origin_count()).sum::<usize>()
+            * size_of::<Origin>();
+        // With room for the new notes and a tool's records, the file is never copied as it grows.
+        let mut bytes = Vec::with_capacity(2 * self.elf.len() + size + origins + (64 << 10));
+        bytes.extend_from_slice(self.elf);
+        let mut file = File::open(bytes)?;
         let mut segments = FileHeader64::<LE>::parse(self.elf)?.program_headers(LE, self.elf)?.to_vec();
         let tables_address = self.object.image_size()?.next_multiple_of(PAGE);
         let tables = self.add_tables(&mut file, &mut segments, tables_address, assembler);
@@ -56,8 +61,12 @@ impl Linker<'_> {
         if data_address >= 1 << 31 {
             return Err(Error::TooLarge { what: "the rewritten code", size: data_address, limit: 1 << 31 });
         }
-        let mut text =
-            Text { address, bytes: Vec::with_capacity(size), origins: Vec::new(), data_links: Vec::new() };
+        let mut text = Text {
+            address,
+            bytes: Vec::with_capacity(size),
+            origins: Vec::with_capacity(origins),
+            data_links: Vec::new(),
+        };
         let mut moves = Moves::default();
         if self.is_retargeted {
             self.make_traps(&mut file, &mut text, assembler)?;
@@ -106,11 +115,7 @@ impl Linker<'_> {
         file.header().e_phoff.set(LE, offset);
         file.header().e_phnum.set(LE, segments.len() as u16);
 
-        file.add_section(
-            Origin::SECTION,
-            &text.origins.iter().flat_map(|row| row.to_bytes()).collect::<Vec<_>>(),
-            4,
-        );
+        file.add_section(Origin::SECTION, &text.origins, 4);
         file.add_section(data::LINKS, &data::link_table(&text.data_links), 4);
         Ok(file.finish())
     }

@@ -41,7 +41,8 @@ pub(crate) struct Laid {
 pub(crate) struct Text {
     pub address: u64,
     pub bytes: Vec<u8>,
-    pub origins: Vec<Origin>,
+    /// The rows of [`Origin::SECTION`].
+    pub origins: Vec<u8>,
     pub data_links: Vec<DataLink>,
 }
 
@@ -110,8 +111,7 @@ impl Laid {
                 Item::Align => align(&mut this.bytes),
                 Item::Code(code) => {
                     this.note_origin(code);
-                    let words = code.op.instruction.words();
-                    words.iter().for_each(|word| this.bytes.extend_from_slice(&word.to_le_bytes()));
+                    code.op.instruction.append_to(&mut this.bytes);
                     let (end, is_high) = (this.bytes.len() as u32, matches!(code.link, Link::High(_)));
                     match code.link {
                         Link::Branch(label) => branches.push((end, label)),
@@ -142,6 +142,10 @@ impl Laid {
 
     pub fn size(&self) -> usize {
         self.bytes.len()
+    }
+
+    pub fn origin_count(&self) -> usize {
+        self.origins.len()
     }
 
     pub fn offset_of(&self, label: Label) -> u64 {
@@ -182,8 +186,10 @@ impl Text {
         let (offset, mut low) = (self.bytes.len(), 0);
         let address = self.address + offset as u64;
         self.bytes.extend_from_slice(&unit.bytes);
-        self.origins
-            .extend(unit.origins.iter().map(|row| Origin { address: row.address + address as u32, ..*row }));
+        for row in &unit.origins {
+            self.origins
+                .extend_from_slice(&Origin { address: row.address + address as u32, ..*row }.to_bytes());
+        }
         for &Distance { start, end, anchor, aim, is_high } in &unit.distances {
             let aimed_at = match aim {
                 Aim::Fixed(address) => u64::from(address),

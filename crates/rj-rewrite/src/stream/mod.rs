@@ -1,11 +1,10 @@
 //! A unit's new code, before it has addresses.
 
+mod cover;
 mod errata;
-mod hazards;
 mod hints;
 mod islands;
 mod layout;
-mod waits;
 
 use std::rc::Rc;
 
@@ -93,24 +92,23 @@ impl Stream {
 
     /// Puts each item before the one that has its position now. They are in order.
     pub fn insert(&mut self, insertions: Vec<(usize, Item)>) {
-        // From the end and in place: a gap moves down through the items, and each insertion fills its last place.
-        let (mut start, mut gap) = (self.items.len(), insertions.len());
-        self.items.resize(start + gap, Item::Align);
-        for (position, item) in insertions.into_iter().rev() {
-            (position..start).rev().for_each(|index| self.items.swap(index, index + gap));
-            (start, gap) = (position, gap - 1);
-            self.items[start + gap] = item;
+        if insertions.is_empty() {
+            return;
         }
+        let larger = Vec::with_capacity(self.items.len() + insertions.len());
+        let (mut old, mut taken) = (std::mem::replace(&mut self.items, larger).into_iter(), 0);
+        for (position, item) in insertions {
+            self.items.extend(old.by_ref().take(position - std::mem::replace(&mut taken, position)));
+            self.items.push(item);
+        }
+        self.items.extend(old);
     }
 
     /// Makes the code legal: every branch in range, every hazard covered, and every hint true.
     pub fn settle(&mut self, original: &Graph, assembler: &mut Assembler) -> Result<()> {
-        if assembler.translates {
-            waits::cover(self, original, assembler);
-        }
         errata::cover(self, assembler)?;
         islands::add(self, assembler)?;
-        hazards::cover(self, original, assembler);
+        cover::cover(self, original, assembler);
         hints::drop_false(self, assembler)?;
         layout::avoid_bad_distances(self, assembler)
     }

@@ -1,0 +1,139 @@
+//! The results that may still be on their way, for a pass that adds the waits for them.
+
+use super::{Count, Queue, Wait};
+use crate::{Op, RegisterSet};
+
+/// Registers in one word of a set, with a counter that their operation may not have lowered yet.
+#[derive(Clone, Copy)]
+struct Owed {
+    bits: u64,
+    word: u8,
+    count: Count,
+    result_order: Option<Queue>,
+    /// How many operations had entered its queue once it had.
+    entered: u32,
+}
+
+impl Owed {
+    fn is_like(&self, other: &Self) -> bool {
+        (self.bits, self.word, self.count, self.result_order)
+            == (other.bits, other.word, other.count, other.result_order)
+    }
+}
+
+/// It goes by whole registers, and takes no full counter for a proof. So it may ask for a wait that
+/// [`check`](super::check) would not miss, but never the reverse.
+#[derive(Clone, Default)]
+pub struct Outstanding {
+    owed: Vec<Owed>,
+    /// By queue, and last for the operations that are in none.
+    entered: [u32; Queue::COUNT + 1],
+    registers: RegisterSet,
+}
+
+fn queue(count: Count) -> usize {
+    count.queue.map_or(Queue::COUNT, |queue| queue as usize)
+}
+
+/// The highest value of its counter that proves an operation past it.
+#[inline]
+fn proof(entered: &[u32; Queue::COUNT + 1], owed: &Owed) -> u32 {
+    entered[queue(owed.count)].wrapping_sub(owed.entered)
+}
+
+impl Outstanding {
+    /// Moves past an instruction. Gives the wait that must come before it, if one must.
+    #[inline]
+    pub fn advance(&mut self, op: &Op) -> Option<Wait> {
+        let (uses, mut missing) = (op.uses(), None);
+        if !self.owed.is_empty() {
+            if uses.waits {
+                self.wait(op.shape().wait);
+            }
+            if self.registers.meets(&uses.reads) | self.registers.meets(&uses.writes) {
+                missing = self.await_operands(op);
+            }
+        }
+        if uses.is_late {
+            self.issue(op);
+        }
+        missing
+    }
+
+    fn await_operands(&mut self, op: &Op) -> Option<Wait> {
+        let (mut reads, mut writes) = (RegisterSet::default(), RegisterSet::default());
+        reads.add(&op.uses().reads);
+        writes.add(&op.uses().writes);
+        let (counts, target, mut wait) = (op.shape().counts, op.instruction.target(), Wait::default());
+        for owed in &self.owed {
+            let word = usize::from(owed.word);
+            if *reads.word(word) & owed.bits != 0
+                || *writes.word(word) & owed.bits != 0 && !counts.writes_after_one_in(owed.result_order)
+            {
+                let most = proof(&self.entered, owed).min(u32::from(owed.count.counter.limit(target)) - 1);
+                wait = wait.and(owed.count.counter, most as u8);
+            }
+        }
+        // What is overwritten in order needs no wait of its own any more.
+        self.retain(wait, |owed| {
+            owed.bits & !*writes.word(owed.word.into()) != 0 || counts.iter().all(|count| count != owed.count)
+        });
+        Some(wait).filter(|wait| !wait.is_empty())
+    }
+
+    fn wait(&mut self, wait: Wait) {
+        self.retain(wait, |_| true);
+    }
+
+    /// Keeps those that `wait` does not prove finished, and that `is_wanted` picks.
+    #[inline]
+    fn retain(&mut self, wait: Wait, mut is_wanted: impl FnMut(&Owed) -> bool) {
+        let Self { owed, entered, registers } = self;
+        *registers = RegisterSet::default();
+        owed.retain(|owed| {
+            let is_kept =
+                wait.get(owed.count.counter).is_none_or(|most| u32::from(most) > proof(entered, owed))
+                    && is_wanted(owed);
+            *registers.word(owed.word.into()) |= if is_kept { owed.bits } else { 0 };
+            is_kept
+        });
+    }
+
+    fn issue(&mut self, op: &Op) {
+        let (counts, writes) = (op.shape().counts, &op.uses().writes);
+        for count in counts.iter() {
+            let entered = &mut self.entered[queue(count)];
+            *entered = entered.wrapping_add(count.queue.is_some().into());
+            let (entered, result_order) = (*entered, counts.result_order());
+            writes.each(|word, bits| {
+                if bits != 0 {
+                    self.owed.push(Owed { bits, word: word as u8, count, result_order, entered });
+                    *self.registers.word(word) |= bits;
+                }
+            });
+        }
+    }
+
+    /// Adds the paths that `other` stands for, and tells whether that changed anything.
+    pub fn join(&mut self, other: &Self) -> bool {
+        let (mut has_changed, mut next) = (false, 0);
+        self.registers.unite(&other.registers);
+        for theirs in &other.owed {
+            let proven = proof(&other.entered, theirs);
+            let moved = Owed { entered: self.entered[queue(theirs.count)].wrapping_sub(proven), ..*theirs };
+            // Two paths have most in the same order.
+            match (next..self.owed.len()).chain(0..next).find(|&index| self.owed[index].is_like(theirs)) {
+                Some(index) => {
+                    next = index + 1;
+                    if proof(&self.entered, &self.owed[index]) <= proven {
+                        continue;
+                    }
+                    self.owed[index] = moved;
+                }
+                None => self.owed.push(moved),
+            }
+            has_changed = true;
+        }
+        has_changed
+    }
+}

@@ -1,0 +1,122 @@
+//! Bound code as the host's instructions, for one choice of temporaries and any seats of the same classes.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use rj_analysis::Op;
+use rj_analysis::waits::Wait;
+use rj_isa::{Field, Instruction, Location, Role};
+use rj_rewrite::{Editor, next_location};
+use smallvec::SmallVec;
+
+use super::seats::{Seat, Seats};
+use crate::bind::Bound;
+use crate::code::{Item, Label, Place, Result, Step};
+
+/// How many choices of temporaries are kept.
+const VARIANTS: usize = 16;
+
+pub struct Binding {
+    pub bound: Bound,
+    /// Those of the instruction that it was bound for. There are none if it serves no other.
+    seats: Seats,
+    variants: RefCell<SmallVec<[(Chunks, Rc<[Line]>); 1]>>,
+}
+
+/// The first register of each chunk of temporaries.
+pub type Chunks = SmallVec<[Location; 4]>;
+
+pub enum Line {
+    Op(Rc<Op>),
+    /// An instruction that names some of the guest's operands.
+    Seated(Box<Seated>),
+    Label(Label),
+    Branch(&'static str, Label),
+    Wait(Wait),
+}
+
+pub struct Seated {
+    model: Instruction,
+    /// What names which dword of which operand. With no role it is the offset in scratch memory.
+    references: SmallVec<[(Option<Role>, u8, u8); 4]>,
+}
+
+impl Seated {
+    pub fn at(&self, seats: &Seats) -> Result<Instruction> {
+        let moved = |instruction: Instruction, &(role, operand, dword): &(Option<Role>, u8, u8)| {
+            let seat = seats.0[usize::from(operand)]?;
+            match role {
+                Some(role) => instruction.renumbered(role, seat.register(dword)?),
+                None => instruction.with_offset(4 * (i32::from(seat.first) + i32::from(dword))),
+            }
+        };
+        let instruction = self.references.iter().try_fold(self.model, moved);
+        instruction.ok_or_else(|| format!("{} cannot have these operands", self.model.name()))
+    }
+}
+
+impl Binding {
+    pub fn new(bound: Bound, seats: Seats) -> Self {
+        Self { bound, seats, variants: RefCell::default() }
+    }
+
+    #[inline]
+    pub fn lines(&self, chunks: &[Location], editor: &mut Editor) -> Result<Rc<[Line]>> {
+        if let Some(known) = self.variants.borrow().iter().rfind(|known| known.0[..] == *chunks) {
+            return Ok(known.1.clone());
+        }
+        let (lines, mut variants) = (self.encode(chunks, editor)?, self.variants.borrow_mut());
+        if variants.len() == VARIANTS {
+            variants.remove(0);
+        }
+        variants.push((chunks.into(), lines.clone()));
+        Ok(lines)
+    }
+
+    fn references(&self, step: usize, item: &Item) -> SmallVec<[(Option<Role>, u8, u8); 4]> {
+        let registers = item.operands.iter().filter_map(|&(role, arg)| match arg.place {
+            Place::Host(location) => Some((Some(role), Seat::of_register(location, 1)?)),
+            _ => None,
+        });
+        let offset =
+            item.fields.iter().find(|field| field.0 == Field::Offset && self.bound.exiles.contains(&step));
+        let in_memory = offset.and_then(|field| Some((None, Seat::in_memory(field.1 as u32, 1)?)));
+        let refer = |(role, seat)| self.seats.find(seat).map(|(operand, dword)| (role, operand, dword));
+        registers.chain(in_memory).filter_map(refer).collect()
+    }
+
+    #[cold]
+    fn encode(&self, chunks: &[Location], editor: &mut Editor) -> Result<Rc<[Line]>> {
+        let Bound { program, forms, layout, .. } = &self.bound;
+        let location = |place| match place {
+            Place::Host(location) => location,
+            Place::Temporary { id, dword, .. } => {
+                let (chunk, within) = layout.places[usize::from(id)];
+                next_location(chunks[usize::from(chunk)], within + dword)
+            }
+            Place::Guest(_) | Place::Constant(_) => unreachable!("binding has placed it"),
+        };
+        let (mut forms, mut lines) = (forms.iter(), Vec::with_capacity(program.steps.len()));
+        for (index, step) in program.steps.iter().enumerate() {
+            lines.push(match *step {
+                Step::Do(ref item) => {
+                    let operands =
+                        Vec::from_iter(item.operands.iter().map(|&(role, arg)| (role, location(arg.place))));
+                    let encoded = forms.next().expect("each has one").encode(&operands, &item.fields);
+                    let model = encoded
+                        .ok_or_else(|| format!("{} cannot have the operands {operands:?}", item.name))?;
+                    match self.references(index, item) {
+                        references if references.is_empty() => Line::Op(editor.op(&model)),
+                        references => Line::Seated(Box::new(Seated { model, references })),
+                    }
+                }
+                Step::Encoded(ref instruction) => Line::Op(editor.op(instruction)),
+                Step::Label(label) => Line::Label(label),
+                Step::Branch(name, label) => Line::Branch(name, label),
+                Step::Wait(wait) => Line::Wait(wait),
+                Step::Both(_) | Step::Copy { .. } => unreachable!("binding has replaced it"),
+            });
+        }
+        Ok(lines.into())
+    }
+}

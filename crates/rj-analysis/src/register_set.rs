@@ -86,6 +86,11 @@ impl RegisterSet {
     }
 
     #[inline]
+    pub(crate) fn has_any(&self, word: usize, bits: u64) -> bool {
+        self.0[word] & bits != 0
+    }
+
+    #[inline]
     pub(crate) fn word(&mut self, word: usize) -> &mut u64 {
         &mut self.0[word]
     }

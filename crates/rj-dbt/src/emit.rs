@@ -163,6 +163,7 @@ fn add_lines(editor: &mut Editor, lines: &[Line], seated: &[Rc<Op>], transfers: 
         match *line {
             Line::Op(ref op) => editor.push(op.clone(), false),
             Line::Seated(_) => editor.push(seated.next().expect("each has one").clone(), false),
+            Line::Call(ref call) => editor.call_subroutine(call.0.clone(), &call.1),
             Line::Label(own) => {
                 let label = label(editor, own);
                 editor.place(label)

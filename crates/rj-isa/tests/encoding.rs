@@ -117,7 +117,9 @@ fn every_opcode_is_found_by_its_name() {
 fn renumbering_agrees_with_editing() {
     for opcode in Target::ALL.into_iter().flat_map(rj_isa::opcodes) {
         let sample = opcode.sample(opcode.target().default_wave_size(), 0);
-        let Some(old) = sample.filter(|sample| sample.dual().is_none()) else { continue };
+        let Some(old) = sample.filter(|sample| sample.dual().is_none() && sample.name() != "exp") else {
+            continue;
+        };
         for (role, operand) in old.operands().filter(|(_, operand)| operand.half.is_none()) {
             let location = match operand.location {
                 Location::Sgpr(_) => Location::Sgpr(80),

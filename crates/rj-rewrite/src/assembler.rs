@@ -87,6 +87,11 @@ impl Assembler {
         self.op(names, &[], &[(Field::Simm16, immediate.into())])
     }
 
+    /// An `s_branch` for layout to aim. With no distance it would seem to lead on to the next instruction.
+    pub fn jump(&mut self) -> Result<Rc<Op>, EncodeError> {
+        self.control("s_branch", 1)
+    }
+
     pub fn hazard_rules(&self) -> RuleSet {
         let rules = RuleSet::of(self.target);
         if self.may_replay { rules } else { rules.without_xnack() }

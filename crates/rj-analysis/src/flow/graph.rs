@@ -1,9 +1,10 @@
 //! Basic blocks with their edges, and the fixed point of a forward analysis over them.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::Op;
 
@@ -28,6 +29,8 @@ pub struct Block {
     pub successors: SmallVec<[usize; 2]>,
     /// The block whose distance the last instruction holds.
     pub target: Option<usize>,
+    /// It ends in a call of one of [`Graph::subroutines`], which returns to the next block.
+    pub calls_subroutine: bool,
 }
 
 /// A block that is fallen into comes right after the one that falls.
@@ -37,12 +40,34 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     /// The blocks at which waves start.
     pub entries: Vec<usize>,
+    /// Blocks that are entered only by later calls, and end in the return. A translation has them for long expansions.
+    pub subroutines: Vec<usize>,
 }
 
 impl Graph {
     #[inline]
     pub fn code(&self, block: usize) -> &[Placed] {
         &self.instructions[self.blocks[block].instructions.clone()]
+    }
+
+    /// The subroutine that a block calls at its end.
+    #[inline]
+    pub fn callee(&self, block: usize) -> Option<usize> {
+        self.blocks[block].target.filter(|_| self.blocks[block].calls_subroutine)
+    }
+
+    /// For an analysis that looks at each call's subroutine itself, and so does not mix what different callers bring.
+    /// Calls lead straight on, and subroutines are entries that lead nowhere. It may lack the instructions.
+    pub fn around_subroutines(&self) -> Cow<'_, Self> {
+        if self.subroutines.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let (mut blocks, entries) = (self.blocks.clone(), [&self.entries[..], &self.subroutines].concat());
+        self.subroutines.iter().for_each(|&subroutine| blocks[subroutine].successors.clear());
+        for (index, block) in blocks.iter_mut().enumerate().filter(|(_, block)| block.calls_subroutine) {
+            block.successors = smallvec![index + 1];
+        }
+        Cow::Owned(Self { blocks, entries, ..Self::default() })
     }
 
     pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::{FlowError, Placed};
 use crate::effects::Flow;
 use crate::sweep::Item;
-use crate::{Addressing, Op, OpCache, pc_relative};
+use crate::{Addressing, Op, OpCache, RegisterSet, pc_relative};
 
 /// How many bytes after a read of the program counter are searched for its uses.
 const WINDOW: usize = 256;
@@ -47,6 +47,8 @@ pub(super) struct Traced {
     pub sources: FxHashMap<u64, u64>,
     /// The targets of `s_call`.
     pub calls: Vec<u64>,
+    /// Where each of its [subroutines](super::Graph::subroutines) starts and returns, with the pair that it returns through.
+    pub subroutines: BTreeMap<u64, (u64, Option<Location>)>,
     pub writes_mode: bool,
 }
 
@@ -178,11 +180,45 @@ impl<'a> Tracer<'a> {
         match placed.op.flow {
             Flow::Next => return Ok(self.follow_pc(placed, bytes, traced, cache)),
             Flow::Jump(distance) | Flow::Branch(distance) => return Ok(Some(at(distance))),
-            Flow::Call(Some(distance)) => traced.calls.push(at(distance)),
+            Flow::Call(Some(distance)) => {
+                let (start, pair) = (at(distance), location(&placed.op, Role::Dst));
+                match traced
+                    .subroutines
+                    .get(&start)
+                    .copied()
+                    .or_else(|| self.subroutine(placed, start, cache))
+                {
+                    Some(found) if found.1 == pair && start < placed.address => {
+                        return Ok(traced.subroutines.insert(start, found).is_none().then_some(start));
+                    }
+                    Some(_) if traced.subroutines.contains_key(&start) => return Err(unresolved(placed)),
+                    _ => traced.calls.push(start),
+                }
+            }
+            Flow::Indirect if traced.subroutines.values().any(|found| found.0 == placed.address) => {}
             Flow::Call(None) | Flow::Indirect => traced.transfers.push(placed.clone()),
             Flow::End | Flow::Stop => {}
         }
         Ok(None)
+    }
+
+    /// Where the code from `start` returns and through what, if it runs straight there in a file that we have written.
+    fn subroutine(&self, call: &Placed, start: u64, cache: &mut OpCache) -> Option<(u64, Option<Location>)> {
+        self.object.section(rj_code::Origin::SECTION).filter(|_| !self.functions.contains_key(&start))?;
+        let section =
+            self.code_section(start).filter(|&section| Some(section) == self.code_section(call.address))?;
+        let (bytes, mut offset) = (self.object.sections[section].bytes_from(start)?, 0);
+        let root = cache.root(self.target, call.op.instruction.wave_size(), Addressing::default());
+        let mut pair = RegisterSet::default();
+        pair.add(&call.op.uses().writes);
+        loop {
+            let (op, size) = cache.decode_sized(root, &bytes[offset..]).ok()?;
+            match op.flow {
+                Flow::Indirect => return Some((start + offset as u64, location(&op, Role::Src0))),
+                Flow::Next if !pair.meets(&op.uses().writes) => offset += size,
+                _ => return None,
+            }
+        }
     }
 
     /// Records what `read` becomes, if it is a read of the program counter. Gives the target of a long branch.

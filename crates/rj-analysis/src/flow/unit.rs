@@ -474,6 +474,23 @@ fn connect(unit: &mut Unit, traces: &[Traced]) -> Result<(), FlowError> {
             let next = Some(index + 1)
                 .filter(|&next| next < routine.blocks.end && graph.code(next)[0].address == last.end());
             let at = |distance| last.address.wrapping_add_signed(distance);
+            match last.op.flow {
+                Flow::Indirect if traced.subroutines.values().any(|found| found.0 == last.address) => {
+                    continue;
+                }
+                Flow::Call(Some(distance)) if let Some(&(end, _)) = traced.subroutines.get(&at(distance)) => {
+                    let callee = block_at(graph, &routine.blocks, at(distance))?;
+                    let is_whole = graph.code(callee).last().is_some_and(|last| last.address == end);
+                    let next = next.filter(|_| is_whole && callee < index).ok_or_else(|| unresolved(last))?;
+                    graph.subroutines.extend(graph.blocks[callee].successors.is_empty().then_some(callee));
+                    graph.blocks[callee].successors.push(next);
+                    let block = &mut graph.blocks[index];
+                    (block.target, block.calls_subroutine) = (Some(callee), true);
+                    block.successors.push(callee);
+                    continue;
+                }
+                _ => {}
+            }
             let known = traced.sources.get(&last.address).and_then(|read| aimed_at(graph, read));
             let is_open = known.is_none() && is_open_transfer(last, place < kernels.len());
             let is_call = last.op.flow == Flow::Call(None);

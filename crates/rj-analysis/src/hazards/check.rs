@@ -2,16 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use super::{Hazard, History, RuleSet};
+use super::{Hazard, History, RuleSet, Subroutine};
 use crate::Op;
 use crate::flow::Graph;
 
 /// Instructions, and the places in each hazard, are indices into [`Graph::instructions`].
 pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
-    let mut found = BTreeMap::new();
+    let (mut found, mut subroutines) = (BTreeMap::new(), BTreeMap::new());
     let run = |block: usize, history: &mut History<&'a Op>| {
-        let indices = graph.blocks[block].instructions.clone();
+        let (indices, is_subroutine) =
+            (graph.blocks[block].instructions.clone(), graph.subroutines.contains(&block));
         let code = &graph.instructions[..indices.end];
+        if is_subroutine {
+            history.enter_subroutine();
+        }
         for index in indices {
             let next = &*code[index].op;
             if history.cure(&next).is_some() {
@@ -21,8 +25,16 @@ pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
                 || Some(code[index + 1..].first_chunk::<2>()?.each_ref().map(|placed| placed.op.shape()));
             history.advance_before(index as u64, &next, ahead);
         }
+        if is_subroutine {
+            let code = graph.code(block).iter().map(|placed| &*placed.op).collect();
+            subroutines.insert(block, Subroutine::new(code, history.clone()));
+        } else if let Some(callee) = graph.callee(block).map(|callee| &subroutines[&callee]) {
+            let hazard = history.first_hazard_in(callee).and_then(|(op, there)| there.missing(op.effects()));
+            found.extend(hazard.map(|hazard| (code.len() - 1, hazard)));
+            history.pass(callee);
+        }
     };
     // More paths only add hazards, so a later run repeats or replaces each finding.
-    graph.settle(History::new(rules), run, History::join);
+    graph.around_subroutines().settle(History::new(rules), run, History::join);
     found.into_iter().collect()
 }

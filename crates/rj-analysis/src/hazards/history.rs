@@ -109,6 +109,21 @@ pub struct History<E> {
     footprint: Footprint,
 }
 
+/// What a caller's history needs to know of one of [`Graph::subroutines`](crate::flow::Graph::subroutines).
+pub struct Subroutine<E> {
+    code: Vec<E>,
+    exit: History<E>,
+    marks: u128,
+}
+
+impl<E: HasEffects> Subroutine<E> {
+    /// `exit` has followed `code` from [`History::enter_subroutine`].
+    pub fn new(code: Vec<E>, exit: History<E>) -> Self {
+        let marks = code.iter().filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark);
+        Self { code, exit, marks }
+    }
+}
+
 impl<E> PartialEq for History<E> {
     fn eq(&self, other: &Self) -> bool {
         (self.rules, &self.open, self.marked) == (other.rules, &other.open, other.marked)
@@ -251,6 +266,40 @@ impl<E: HasEffects> History<E> {
         if open_rules == 0 {
             self.footprint = Footprint::default();
         }
+    }
+
+    /// Takes for granted whatever some caller may have marked.
+    pub fn enter_subroutine(&mut self) {
+        self.marked = u128::MAX;
+    }
+
+    /// The first of a subroutine's instructions that comes too soon after one of the caller's, with the history
+    /// there. Its cure serves as well before the call.
+    pub fn first_hazard_in<'s>(&self, callee: &'s Subroutine<E>) -> Option<(&'s E, Self)> {
+        let mut rest = (!self.open.is_empty()).then(|| self.clone())?;
+        for op in &callee.code {
+            if rest.worst(op).is_some() {
+                return Some((op, rest));
+            }
+            rest.age(u64::MAX, op);
+            if rest.open.is_empty() {
+                break;
+            }
+        }
+        None
+    }
+
+    /// Moves past a subroutine.
+    pub fn pass(&mut self, callee: &Subroutine<E>) {
+        for op in &callee.code {
+            if self.open.is_empty() {
+                break;
+            }
+            self.age(u64::MAX, op);
+        }
+        let marked = callee.marks | if self.rules.forgets_marks { callee.exit.marked } else { self.marked };
+        self.join(&callee.exit);
+        self.marked = marked;
     }
 
     /// LLVM follows only RDNA4's rewritten SGPRs from one function to another.

@@ -16,7 +16,7 @@ mod rule;
 
 pub use check::check;
 pub use handle::{Footprint, HasEffects};
-pub use history::{Hazard, History};
+pub use history::{Hazard, History, Subroutine};
 pub use matrix::passes;
 pub(crate) use profile::Profile;
 pub use remedy::Cure;

@@ -100,10 +100,10 @@ pub fn check(graph: &Graph) -> Vec<(usize, MissingWait)> {
     // Most code passes this coarser test, which is far faster.
     let mut is_in_doubt = false;
     let run = |block, state: &mut Outstanding| {
-        is_in_doubt =
-            is_in_doubt || graph.code(block).iter().any(|placed| state.advance(&placed.op).is_some())
+        is_in_doubt = is_in_doubt
+            || path(graph, block).any(|index| state.advance(&graph.instructions[index].op).is_some())
     };
-    graph.settle(Outstanding::default(), run, Outstanding::join);
+    graph.around_subroutines().settle(Outstanding::default(), run, Outstanding::join);
     if !is_in_doubt {
         return Vec::new();
     }
@@ -112,12 +112,18 @@ pub fn check(graph: &Graph) -> Vec<(usize, MissingWait)> {
     found
 }
 
+/// The indices of a block's instructions, and then of those of the subroutine that it calls.
+fn path(graph: &Graph, block: usize) -> impl Iterator<Item = usize> {
+    let called = graph.callee(block).map_or(0..0, |callee| graph.blocks[callee].instructions.clone());
+    graph.blocks[block].instructions.clone().chain(called)
+}
+
 fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
     let mut found = BTreeMap::new();
     let run = |block: usize, state: &mut Unfinished| {
         // For the rest of its block, a wait that was found missing is taken to be there.
         let (mut mended, mut findings) = (None::<Unfinished>, Vec::new());
-        for index in graph.blocks[block].instructions.clone() {
+        for index in path(graph, block) {
             let op = &*graph.instructions[index].op;
             let uses = op.uses();
             if uses.waits {
@@ -138,6 +144,6 @@ fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
             found.insert(block, findings);
         }
     };
-    graph.settle(Unfinished::default(), run, Unfinished::join);
+    graph.around_subroutines().settle(Unfinished::default(), run, Unfinished::join);
     found.into_values().flatten().collect()
 }

@@ -1,5 +1,7 @@
 //! The results that may still be on their way, for a pass that adds the waits for them.
 
+use rj_isa::Target;
+
 use super::{Count, Queue, Wait};
 use crate::{Op, RegisterSet};
 
@@ -60,20 +62,29 @@ impl Outstanding {
         missing
     }
 
+    /// The wait after which any of these registers can be used, unless none is needed. It is taken to be made.
+    pub fn await_all(&mut self, registers: &RegisterSet, target: Target) -> Option<Wait> {
+        let wait = self.wait_for(target, |owed| registers.has_any(owed.word.into(), owed.bits));
+        (!wait.is_empty()).then(|| self.wait(wait)).map(|()| wait)
+    }
+
+    #[inline]
+    fn wait_for(&self, target: Target, is_needed: impl Fn(&Owed) -> bool) -> Wait {
+        self.owed.iter().filter(|owed| is_needed(owed)).fold(Wait::default(), |wait, owed| {
+            let most = proof(&self.entered, owed).min(u32::from(owed.count.counter.limit(target)) - 1);
+            wait.and(owed.count.counter, most as u8)
+        })
+    }
+
     fn await_operands(&mut self, op: &Op) -> Option<Wait> {
-        let (mut reads, mut writes) = (RegisterSet::default(), RegisterSet::default());
+        let (mut reads, mut writes, counts) =
+            (RegisterSet::default(), RegisterSet::default(), op.shape().counts);
         reads.add(&op.uses().reads);
         writes.add(&op.uses().writes);
-        let (counts, target, mut wait) = (op.shape().counts, op.instruction.target(), Wait::default());
-        for owed in &self.owed {
-            let word = usize::from(owed.word);
-            if *reads.word(word) & owed.bits != 0
-                || *writes.word(word) & owed.bits != 0 && !counts.writes_after_one_in(owed.result_order)
-            {
-                let most = proof(&self.entered, owed).min(u32::from(owed.count.counter.limit(target)) - 1);
-                wait = wait.and(owed.count.counter, most as u8);
-            }
-        }
+        let wait = self.wait_for(op.instruction.target(), |&Owed { word, bits, result_order, .. }| {
+            reads.has_any(word.into(), bits)
+                || writes.has_any(word.into(), bits) && !counts.writes_after_one_in(result_order)
+        });
         // What is overwritten in order needs no wait of its own any more.
         self.retain(wait, |owed| {
             owed.bits & !*writes.word(owed.word.into()) != 0 || counts.iter().all(|count| count != owed.count)

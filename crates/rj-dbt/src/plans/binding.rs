@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use rj_analysis::Op;
+use rj_analysis::effects::Flow;
 use rj_analysis::waits::Wait;
 use rj_isa::{Field, Instruction, Location, Role};
 use rj_rewrite::{Editor, next_location};
@@ -30,6 +31,8 @@ pub enum Line {
     Op(Rc<Op>),
     /// An instruction that names some of the guest's operands.
     Seated(Box<Seated>),
+    /// An `s_call`, and the code that it runs.
+    Call(Box<(Rc<Op>, Rc<[Rc<Op>]>)>),
     Label(Label),
     Branch(&'static str, Label),
     Wait(Wait),
@@ -117,6 +120,29 @@ impl Binding {
                 Step::Both(_) | Step::Copy { .. } => unreachable!("binding has replaced it"),
             });
         }
-        Ok(lines.into())
+        Ok(fold_subroutine(lines, editor)?.into())
     }
+}
+
+/// Makes one line of an [outlined](super::outline) stretch, which lies between a call and a return.
+fn fold_subroutine(mut lines: Vec<Line>, editor: &mut Editor) -> Result<Vec<Line>> {
+    let transfers =
+        |line: &Line| matches!(line, Line::Op(op) if matches!(op.flow, Flow::Call(_) | Flow::Indirect));
+    let (Some(start), Some(end)) = (lines.iter().position(transfers), lines.iter().rposition(transfers))
+    else {
+        return Ok(lines);
+    };
+    if start == end {
+        return Ok(lines);
+    }
+    let mut code = Vec::new();
+    for line in lines.drain(start..=end) {
+        match line {
+            Line::Op(op) => code.push(op),
+            Line::Wait(wait) => code.extend_from_slice(&editor.ops_of(wait)),
+            _ => return Err("its subroutine does not run straight through".into()),
+        }
+    }
+    lines.insert(start, Line::Call(Box::new((code[0].clone(), code[1..].into()))));
+    Ok(lines)
 }

@@ -4,6 +4,7 @@
 //! [`Binding`] is that code made legal for operands in certain classes of places. A [`Plan`] joins one encoding to those.
 
 mod binding;
+mod outline;
 mod seats;
 mod template;
 

@@ -8,6 +8,7 @@ use rj_isa::{Field, Location};
 use rj_lane::ir::{Register, Scalar};
 
 use super::Setting;
+use super::outline::outline;
 use crate::bind::{Layout, READ_INDEXED, WRITE_INDEXED};
 use crate::code::{self, Arg, Code, File, Place, Program, Result, Step};
 use crate::placement::Usage;
@@ -50,7 +51,7 @@ impl Operands {
     }
 
     /// The first operand that has the register at which `arg` starts, and how far into the operand that is.
-    fn find(&self, arg: Arg) -> Option<(usize, u8)> {
+    pub fn find(&self, arg: Arg) -> Option<(usize, u8)> {
         let own = number(arg.place)?;
         let within = |place: usize| u8::try_from(own.checked_sub(self.firsts[place])?).ok();
         (0..MOST_OPERANDS)
@@ -143,7 +144,8 @@ fn program(setting: &Setting, op: &Op, has_scratch_descriptor: bool, may_keep: b
 
 impl Template {
     pub fn new(setting: &Setting, op: &Rc<Op>, operands: Operands, has_scratch_descriptor: bool) -> Self {
-        let program = program(setting, op, has_scratch_descriptor, true);
+        let program = program(setting, op, has_scratch_descriptor, true)
+            .map(|whole| outline(&whole, op, &operands, &setting.machine).unwrap_or(whole));
         let (mut usage, mut indexes_vectors, mut indexes_scalars) = (Usage::default(), false, false);
         let mut widest = 0;
         for step in program.iter().flat_map(|program| &program.steps) {

@@ -39,6 +39,7 @@ pub struct Editor<'a> {
     data_size: &'a mut u32,
     records: Vec<Record>,
     failure: Option<Refusal>,
+    subroutines: translating::Subroutines,
 }
 
 #[derive(Clone, Copy, Default)]

@@ -6,6 +6,7 @@ use rj_analysis::effects::Flow;
 use rj_analysis::flow::{PcRead, Placed, Unit};
 use rj_isa::Role;
 
+use super::translating::Subroutines;
 use super::{Editor, Position};
 use crate::assembler::Assembler;
 use crate::broker::{Broker, next_location};
@@ -45,6 +46,7 @@ pub(crate) fn edit(
         data_size,
         records: Vec::new(),
         failure: None,
+        subroutines: Subroutines::default(),
     };
     for (number, pass) in passes.iter_mut() {
         editor.call(*number, |editor| pass.begin(editor))?;
@@ -219,7 +221,7 @@ impl Editor<'_> {
         };
         let op = match op.flow {
             // Islands relay a long jump as well as a literal does.
-            Flow::Jump(_) => self.assembler.control("s_branch", 0)?,
+            Flow::Jump(_) => self.assembler.jump()?,
             _ if op.instruction.target() != self.assembler.target => self.assembler.carry_over(op)?,
             _ => op.clone(),
         };

@@ -1,27 +1,52 @@
 //! Adds what the final code lacks along any edge: wait states for hazards, and in a translation waits for results.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rj_analysis::Op;
 use rj_analysis::effects::Flow;
 use rj_analysis::flow::{Block, Graph};
-use rj_analysis::hazards::History;
+use rj_analysis::hazards::{History, Subroutine};
 use rj_analysis::waits::Outstanding;
+use rj_analysis::{Op, RegisterSet};
 
 use super::{Item, Link, Stream};
 use crate::assembler::Assembler;
 
 type State = (Outstanding, History<Rc<Op>>);
 
+struct Coverer<'a> {
+    stream: &'a Stream,
+    graph: &'a Graph,
+    assembler: &'a mut Assembler,
+    /// By block, what goes before which positions.
+    additions: Vec<Vec<(usize, Item)>>,
+    /// By block, with the registers that each touches.
+    subroutines: BTreeMap<usize, (Subroutine<Rc<Op>>, RegisterSet)>,
+}
+
 pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assembler) {
-    let (graph, rules) = (skeleton(stream, original), assembler.hazard_rules());
+    let (graph, start) =
+        (&skeleton(stream, original), (Outstanding::default(), History::new(assembler.hazard_rules())));
+    let additions = vec![Vec::new(); graph.blocks.len()];
+    let mut coverer = Coverer { stream, graph, assembler, additions, subroutines: BTreeMap::new() };
+    let join = |ours: &mut State, theirs: &State| ours.0.join(&theirs.0) | ours.1.join(&theirs.1);
     // A block's last visit is the one with every path to it.
-    let mut additions = vec![Vec::new(); graph.blocks.len()];
-    let run = |block: usize, (outstanding, history): &mut State| {
+    graph.around_subroutines().settle(start, |block, state| coverer.visit(block, state), join);
+    let insertions = coverer.additions.into_iter().flatten().collect();
+    stream.insert(insertions);
+}
+
+impl Coverer<'_> {
+    fn visit(&mut self, block: usize, (outstanding, history): &mut State) {
+        let Self { stream, graph, assembler, additions, subroutines } = self;
         let (positions, added) = (graph.blocks[block].instructions.clone(), &mut additions[block]);
-        let items = &stream.items[..positions.end];
+        let (items, is_subroutine) = (&stream.items[..positions.end], graph.subroutines.contains(&block));
+        let callee = graph.callee(block).map(|callee| &subroutines[&callee]);
+        if is_subroutine {
+            history.enter_subroutine();
+        }
         added.clear();
-        for position in positions {
+        for position in positions.clone() {
             let Item::Code(code) = &items[position] else { continue };
             let (op, place) = (&code.op, position as u64);
             let mut add = |ops: &[Rc<Op>], history: &mut History<_>| {
@@ -35,6 +60,23 @@ pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assem
             {
                 add(&assembler.wait(wait), history);
             }
+            if position + 1 == items.len() {
+                // Nothing that a subroutine touches is on its way when it starts, or when it returns.
+                let awaited = callee
+                    .map(|callee| callee.1)
+                    .or(is_subroutine.then(|| RegisterSet::default().complement()));
+                if let Some(wait) =
+                    awaited.and_then(|registers| outstanding.await_all(&registers, assembler.target))
+                {
+                    add(&assembler.wait(wait), history);
+                }
+                while let Some(cure) = callee
+                    .and_then(|callee| history.first_hazard_in(&callee.0))
+                    .and_then(|(op, there)| there.cure(op))
+                {
+                    add(&assembler.cure(cure, op.addressing), history);
+                }
+            }
             while let Some(cure) = history.cure(op) {
                 add(&assembler.cure(cure, op.addressing), history);
             }
@@ -43,10 +85,26 @@ pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assem
                 _ => None,
             });
         }
-    };
-    let join = |ours: &mut State, theirs: &State| ours.0.join(&theirs.0) | ours.1.join(&theirs.1);
-    graph.settle((Outstanding::default(), History::new(rules)), run, join);
-    stream.insert(additions.into_iter().flatten().collect());
+        callee.into_iter().for_each(|callee| history.pass(&callee.0));
+        if is_subroutine {
+            let mut all = Vec::from_iter(
+                added
+                    .iter()
+                    .map(|(position, item)| (*position, item))
+                    .chain(positions.map(|at| (at, &items[at]))),
+            );
+            all.sort_by_key(|row| row.0);
+            let code =
+                Vec::from_iter(all.into_iter().filter_map(|row| {
+                    if let Item::Code(code) = row.1 { Some(code.op.clone()) } else { None }
+                }));
+            let mut touched = RegisterSet::default();
+            code.iter()
+                .flat_map(|op| [&op.uses().reads, &op.uses().writes])
+                .for_each(|list| touched.add(list));
+            subroutines.insert(block, (Subroutine::new(code, history.clone()), touched));
+        }
+    }
 }
 
 /// The stream's blocks and edges. Their ranges are of positions in the stream.
@@ -54,7 +112,7 @@ fn skeleton(stream: &Stream, original: &Graph) -> Graph {
     let mut graph = Graph::default();
     // Blocks that only join edges have no place in the stream, so they come first.
     let mut blocks = vec![0; stream.labels as usize];
-    let mut edges = Vec::new();
+    let (mut edges, mut calls) = (Vec::new(), Vec::new());
     for (label, block) in
         original.blocks.iter().enumerate().filter(|(_, block)| block.instructions.is_empty())
     {
@@ -81,7 +139,10 @@ fn skeleton(stream: &Stream, original: &Graph) -> Graph {
                 (is_open, is_filled, falls) =
                     (code.op.flow == Flow::Next, true, matches!(code.op.flow, Flow::Next | Flow::Branch(_)));
                 match code.link {
-                    Link::Branch(label) => edges.push((current, label.0 as usize)),
+                    Link::Branch(label) | Link::Call(label) => {
+                        edges.push((current, label.0 as usize));
+                        calls.extend(matches!(code.op.flow, Flow::Call(_)).then_some(current));
+                    }
                     Link::Edges(block) => edges.extend(
                         original.blocks[block as usize]
                             .successors
@@ -95,5 +156,20 @@ fn skeleton(stream: &Stream, original: &Graph) -> Graph {
     }
     edges.into_iter().for_each(|(from, label)| graph.blocks[from].successors.push(blocks[label]));
     graph.entries = stream.entries.iter().map(|label| blocks[label.0 as usize]).collect();
+    if stream.subroutines.is_empty() {
+        return graph;
+    }
+    // Added code may have cut one of the original's in two, and an island may lie between it and a call.
+    let returns = |block: &Block| matches!(&stream.items[block.instructions.end - 1], Item::Code(code) if code.op.flow == Flow::Indirect);
+    let (ways_in, candidates) =
+        (graph.predecessors(), stream.subroutines.iter().map(|label| blocks[label.0 as usize]));
+    for callee in Vec::from_iter(candidates.filter(|&callee| returns(&graph.blocks[callee]))) {
+        if ways_in[callee].iter().all(|caller| calls.binary_search(caller).is_ok()) {
+            graph.subroutines.push(callee);
+            for &caller in &ways_in[callee] {
+                (graph.blocks[caller].target, graph.blocks[caller].calls_subroutine) = (Some(callee), true);
+            }
+        }
+    }
     graph
 }

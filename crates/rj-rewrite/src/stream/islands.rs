@@ -1,5 +1,6 @@
 //! Relays branches that cannot reach their targets through islands of `s_branch`, which need no register.
 
+use rj_analysis::effects::Flow;
 use rustc_hash::FxHashMap;
 
 use super::{Code, Item, Label, Link, Stream};
@@ -56,7 +57,7 @@ pub(super) fn add(stream: &mut Stream, assembler: &mut Assembler) -> Result<()> 
             code.link = Link::Branch(first);
         }
     }
-    let jump = assembler.control("s_branch", 0)?;
+    let jump = assembler.jump()?;
     let mut insertions = Vec::new();
     for island in islands.into_iter().filter(|island| !island.relays.is_empty()) {
         let jump = |label| Item::added(jump.clone(), Link::Branch(label), island.origin);
@@ -71,10 +72,13 @@ pub(super) fn add(stream: &mut Stream, assembler: &mut Assembler) -> Result<()> 
 
 fn choose_places(stream: &Stream, offsets: &[usize]) -> Vec<Island> {
     let mut islands = Vec::new();
-    let (mut last, mut clear) = (0, 0);
+    let (mut last, mut clear, mut is_in_subroutine) = (0, 0, false);
     for (position, item) in stream.items.iter().enumerate() {
+        is_in_subroutine |= matches!(item, Item::Label(label) if stream.subroutines.contains(label));
         let (Item::Code(code), offset) = (item, offsets[position]) else { continue };
-        if offset >= last + SPACING && (offset >= clear || offset >= last + 2 * SPACING) {
+        if is_in_subroutine {
+            is_in_subroutine = code.op.flow == Flow::Next;
+        } else if offset >= last + SPACING && (offset >= clear || offset >= last + 2 * SPACING) {
             islands.push(Island { position, offset, origin: code.origin, relays: Vec::new() });
             last = offset;
         }

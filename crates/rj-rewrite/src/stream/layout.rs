@@ -114,7 +114,7 @@ impl Laid {
                     code.op.instruction.append_to(&mut this.bytes);
                     let (end, is_high) = (this.bytes.len() as u32, matches!(code.link, Link::High(_)));
                     match code.link {
-                        Link::Branch(label) => branches.push((end, label)),
+                        Link::Branch(label) | Link::Call(label) => branches.push((end, label)),
                         Link::Low(aim) | Link::High(aim) => {
                             this.distances.push(Distance { start, end, anchor, aim, is_high })
                         }

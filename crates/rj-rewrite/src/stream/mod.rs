@@ -34,6 +34,8 @@ pub(crate) enum Aim {
 pub(crate) enum Link {
     None,
     Branch(Label),
+    /// A call of a subroutine that is near enough.
+    Call(Label),
     /// It transfers control through registers, to the successors of this block of the original graph.
     Edges(u32),
     /// It reads the program counter.
@@ -73,6 +75,8 @@ pub(crate) struct Stream {
     pub items: Vec<Item>,
     /// Where waves start.
     pub entries: Vec<Label>,
+    /// Where [subroutines](Graph::subroutines) start.
+    pub subroutines: Vec<Label>,
     labels: u32,
 }
 
@@ -81,6 +85,7 @@ impl Stream {
         Self {
             items: Vec::with_capacity(graph.instructions.len() * 2),
             entries: Vec::new(),
+            subroutines: graph.subroutines.iter().map(|&block| Label(block as u32)).collect(),
             labels: graph.blocks.len() as u32,
         }
     }

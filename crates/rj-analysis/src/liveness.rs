@@ -1,4 +1,4 @@
-//! Which registers hold a value that may still be read, and which a load may still write.
+//! Which registers hold a value that may still be read.
 //!
 //! A vector write leaves inactive lanes alone, so a register has two kinds of liveness: in any lane, and in
 //! the lanes that are active at that point.
@@ -160,37 +160,4 @@ fn activates_all_lanes(op: &Op) -> bool {
     (moves || op.name().starts_with("s_or_saveexec"))
         && is_whole
         && location(Role::Src0) == Some(Location::Integer(-1))
-}
-
-/// The registers that a load may still write. Such a register is of no use to others, even if it is dead.
-///
-/// A correct program waits before it touches a result, so counts need not be followed.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Busy(pub RegisterSet);
-
-impl Busy {
-    /// At the start of each block.
-    pub fn in_graph(graph: &Graph) -> Vec<Self> {
-        let mut starts = vec![Self::default(); graph.blocks.len()];
-        let run = |block: usize, busy: &mut Self| {
-            starts[block] = *busy;
-            graph.code(block).iter().for_each(|placed| busy.advance(&placed.op))
-        };
-        graph.settle(Self::default(), run, |known, more| known.0.unite(&more.0));
-        starts
-    }
-
-    #[inline]
-    pub fn advance(&mut self, op: &Op) {
-        let uses = op.uses();
-        if uses.drains_loads {
-            *self = Self::default();
-        } else if op.addressing.is_plain() {
-            self.0.subtract(&uses.reads);
-            self.0.subtract(&uses.writes);
-        }
-        if uses.is_late {
-            self.0.add(&uses.writes);
-        }
-    }
 }

@@ -11,7 +11,6 @@ use crate::effects::Flow;
 use crate::hazards::Footprint;
 use crate::register_set::number;
 use crate::shape::Shape;
-use crate::waits::Counter;
 use crate::{Effects, RegisterList, flow};
 
 /// In an [`Op`], `aN` is `Vector(FIRST_AGPR + N)` whatever the kernel's descriptor says.
@@ -101,9 +100,8 @@ pub struct Uses {
     pub indexes_scalars: bool,
     /// Its results arrive later.
     pub is_late: bool,
-    /// It waits for some counter, or for all those of loads to be zero.
+    /// It waits for some counter.
     pub(crate) waits: bool,
-    pub(crate) drains_loads: bool,
     /// Whether SCC is live before it, unless that depends on what follows.
     pub(crate) needs_scc: Option<bool>,
     /// One more than the highest SGPR that it names, VGPR below [`FIRST_AGPR`], and vector register from there on.
@@ -119,9 +117,6 @@ pub struct Uses {
 impl Uses {
     /// All that does not depend on the numbers of an instruction's registers.
     pub(crate) fn without_registers(effects: &Effects) -> Self {
-        let (wait, target) = (effects.wait, effects.instruction.target());
-        let is_drained = |counter: Counter| wait.get(counter) == Some(0) || !counter.exists_on(target);
-        let loads = [Counter::Load, Counter::Ds, Counter::Km, Counter::Sample, Counter::Bvh];
         let kills_scc =
             effects.writes.iter().any(|write| write.register == Scalar::SCC.into() && write.kills(false));
         Self {
@@ -129,8 +124,7 @@ impl Uses {
                 .iter()
                 .any(|&half| effects.writes_register(half.into())),
             is_late: !effects.counts.is_empty(),
-            waits: !wait.is_empty(),
-            drains_loads: !wait.is_empty() && loads.into_iter().all(is_drained),
+            waits: !effects.wait.is_empty(),
             needs_scc: if effects.reads_register(Scalar::SCC.into()) {
                 Some(true)
             } else {
@@ -198,6 +192,13 @@ impl Op {
     #[inline]
     pub fn uses(&self) -> &Uses {
         &self.derived().uses
+    }
+
+    /// Reads something from each of the cache lines that passes over code look at.
+    #[inline(always)]
+    pub(crate) fn touch(&self) -> usize {
+        self.instruction.size()
+            + self.derived.get().map_or(0, |derived| usize::from(derived.uses.writes.is_empty()))
     }
 
     #[inline]

@@ -12,6 +12,8 @@ const PREFIX_BITS: u32 = 9;
 const CAPACITY: usize = 1 << 19;
 /// The most dwords that an instruction has.
 const LONGEST: usize = 5;
+/// How many instructions are fetched at once.
+const AHEAD: usize = 16;
 
 /// A place in a table that is probed linearly. Comparing `hash` first spares most visits to other instructions.
 #[derive(Clone, Default)]
@@ -24,7 +26,7 @@ struct Slot {
 struct Root {
     key: (Target, WaveSize, Addressing),
     /// By prefix, a bit for each length in dwords that an instruction with it has had.
-    lengths: [u8; 1 << PREFIX_BITS],
+    lengths: [u8; 4 << PREFIX_BITS],
     slots: Vec<Slot>,
     count: usize,
 }
@@ -40,18 +42,42 @@ pub struct OpCache {
 #[derive(Clone, Copy)]
 pub(crate) struct RootId(usize);
 
+/// The leading bits, and whether either of the low bytes has a code that can announce one more dword.
+#[inline]
 fn prefix(word: u32) -> usize {
-    (word >> (32 - PREFIX_BITS)) as usize
+    let [low, next, ..] = word.to_le_bytes();
+    ((word >> (32 - PREFIX_BITS)) as usize) << 2 | usize::from(low >= 0xf9) << 1 | usize::from(next == 0xff)
 }
 
-/// Each step is invertible, so instructions of one or two dwords have equal hashes only if they are equal.
-#[inline]
-fn hash(length: usize, word: impl Fn(usize) -> u32) -> u64 {
-    let mix = |bits: u64| (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-    let pair = |index: usize| {
-        u64::from(word(index)) | if index + 1 < length { u64::from(word(index + 1)) << 32 } else { 0 }
+/// An instruction's dwords in pairs, with zeros after the last.
+type Pairs = [u64; LONGEST.div_ceil(2)];
+
+#[inline(always)]
+fn pairs(words: &[u32; LONGEST], length: usize) -> Pairs {
+    const MASKS: [Pairs; 8] = {
+        let (half, all) = (u32::MAX as u64, u64::MAX);
+        [[0; 3], [half, 0, 0], [all, 0, 0], [all, half, 0], [all, all, 0], [all, all, half], [0; 3], [0; 3]]
     };
-    (2..length).step_by(2).fold(mix(pair(0)), |hash, index| mix(hash ^ pair(index)))
+    let pair = |first: usize| {
+        u64::from(words[first]) | words.get(first + 1).map_or(0, |&high| u64::from(high) << 32)
+    };
+    std::array::from_fn(|index| pair(2 * index) & MASKS[length % 8][index])
+}
+
+#[inline(always)]
+fn hash([first, second, third]: Pairs) -> u64 {
+    let bits = first ^ (second ^ third << 19).wrapping_mul(0xd6e8_feb8_6659_fd93);
+    (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+#[inline(always)]
+fn words_of(bytes: &[u8]) -> Option<[u32; LONGEST]> {
+    let bytes = bytes.first_chunk::<{ 4 * LONGEST }>()?;
+    Some(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
+}
+
+fn pairs_of(instruction: &Instruction) -> Pairs {
+    pairs(instruction.padded_words(), instruction.words().len())
 }
 
 impl Root {
@@ -60,17 +86,17 @@ impl Root {
         (hash >> (64 - self.slots.len().trailing_zeros())) as usize
     }
 
-    #[inline]
-    fn find(&self, length: usize, word: impl Fn(usize) -> u32) -> Option<&Rc<Op>> {
-        let hash = hash(length, &word);
+    #[inline(always)]
+    fn find(&self, words: &[u32; LONGEST], length: usize) -> Option<&Rc<Op>> {
+        let wanted = pairs(words, length);
+        let hash = hash(wanted);
         let mut place = self.home(hash);
         loop {
             let slot = &self.slots[place];
             let op = slot.op.as_ref()?;
-            let words = || op.instruction.words();
             if slot.hash == hash
-                && words().len() == length
-                && (length <= 2 || (0..length).all(|index| words()[index] == word(index)))
+                && op.instruction.size() == 4 * length
+                && pairs(op.instruction.padded_words(), LONGEST) == wanted
             {
                 return Some(op);
             }
@@ -82,7 +108,7 @@ impl Root {
         if self.count == CAPACITY {
             self.slots.fill(Slot::default());
             self.count = 0;
-        } else if 2 * self.count >= self.slots.len() {
+        } else if 3 * self.count >= self.slots.len() {
             let larger = vec![Slot::default(); 2 * self.slots.len()];
             let old = std::mem::replace(&mut self.slots, larger);
             old.into_iter().filter(|slot| slot.op.is_some()).for_each(|slot| self.put(slot));
@@ -90,7 +116,7 @@ impl Root {
         let words = op.instruction.words();
         self.lengths[prefix(words[0])] |= 1 << words.len();
         self.count += 1;
-        self.put(Slot { hash: hash(words.len(), |index| words[index]), op: Some(op) });
+        self.put(Slot { hash: hash(pairs_of(&op.instruction)), op: Some(op) });
     }
 
     fn put(&mut self, slot: Slot) {
@@ -123,31 +149,46 @@ impl OpCache {
         root: RootId,
         bytes: &[u8],
     ) -> Result<(Rc<Op>, usize), DecodeError> {
-        let (table, words) = (&self.roots[root.0], bytes.as_chunks().0);
-        let word = |index: usize| u32::from_le_bytes(words[index]);
-        // No instruction is the beginning of another, so whichever length is found is right.
-        let lengths = words.first().map_or(0, |_| table.lengths[prefix(word(0))]);
-        macro_rules! try_lengths {
-            ($($length:expr),*) => {$(
-                if lengths >> $length & 1 != 0 && words.len() >= $length && let Some(op) = table.find($length, word) {
-                    return Ok((op.clone(), 4 * $length));
+        if let Some(words) = words_of(bytes) {
+            let table = &self.roots[root.0];
+            // No instruction is the beginning of another, so whichever length is found is right.
+            let mut lengths = table.lengths[prefix(words[0])];
+            while lengths != 0 {
+                let length = lengths.trailing_zeros() as usize;
+                if let Some(op) = table.find(&words, length) {
+                    return Ok((op.clone(), 4 * length));
                 }
-            )*};
+                lengths &= lengths - 1;
+            }
         }
-        try_lengths!(1, 2, 3, 4, LONGEST);
         self.decode_new(root, bytes)
+    }
+
+    /// Starts to fetch what the look-ups at the start of `bytes` will need, and tells for how many bytes. Each look-up alone
+    /// would wait for memory twice.
+    #[inline]
+    pub(crate) fn warm(&self, root: RootId, bytes: &[u8]) -> usize {
+        let (table, mut offset, mut homes) = (&self.roots[root.0], 0, [0; AHEAD]);
+        for home in &mut homes {
+            let Some(words) = words_of(&bytes[offset..]) else { break };
+            let length = (table.lengths[prefix(words[0])] | 1 << LONGEST).trailing_zeros() as usize;
+            (*home, offset) = (table.home(hash(pairs(&words, length))), offset + 4 * length);
+        }
+        let ops = homes.map(|home| table.slots[home].op.as_ref());
+        std::hint::black_box(ops.map(|op| op.map(|op| op.touch())));
+        offset
     }
 
     #[inline(never)]
     fn decode_new(&mut self, root: RootId, bytes: &[u8]) -> Result<(Rc<Op>, usize), DecodeError> {
-        let (target, wave, _) = self.roots[root.0].key;
-        rj_isa::decode(target, wave, bytes).map(|new| (self.insert(root, new), new.size()))
+        let (target, wave, addressing) = self.roots[root.0].key;
+        rj_isa::decode(target, wave, bytes).map(|new| (self.get(&new, addressing), new.size()))
     }
 
     pub fn get(&mut self, instruction: &Instruction, addressing: Addressing) -> Rc<Op> {
         let (root, words) =
             (self.root(instruction.target(), instruction.wave_size(), addressing), instruction.words());
-        let known = self.roots[root.0].find(words.len(), |index| words[index]).cloned();
+        let known = self.roots[root.0].find(instruction.padded_words(), words.len()).cloned();
         known.unwrap_or_else(|| self.insert(root, *instruction))
     }
 

@@ -100,7 +100,7 @@ impl Emission {
         }
         let keeps_scc = self.spoils_scc && !editor.is_dead(SCC);
         if (0..3).any(|file| needs[file] + u16::from(keeps_scc && file == 0) > pools.0[file].1) {
-            let chunks = borrow(editor, &bound.layout.chunks, bound.in_all_lanes, keeps_scc)?;
+            let chunks = borrow(editor, bound, pools, keeps_scc)?;
             return Ok(self.text(&chunks, editor)?.add(editor, transfers));
         }
         let text = match self.settled.take().filter(|_| self.pools == *pools) {
@@ -178,13 +178,16 @@ fn add_lines(editor: &mut Editor, lines: &[Line], seated: &[Rc<Op>], transfers: 
     last
 }
 
-/// Takes the temporaries from the broker, until the pass's call returns.
-fn borrow(editor: &mut Editor, chunks: &[Chunk], in_all_lanes: bool, keeps_scc: bool) -> Result<Chunks> {
+/// Takes the temporaries that the pools have no room for from the broker, until the pass's call returns.
+fn borrow(editor: &mut Editor, bound: &Bound, pools: &Pools, keeps_scc: bool) -> Result<Chunks> {
     let reserve = |chunk: &Chunk| {
+        if chunk.offset + u16::from(chunk.dwords) <= pools.0[chunk.file as usize].1 {
+            return Ok(pools.location(chunk.file, chunk.offset));
+        }
         let request = Request::new(CLASSES[chunk.file as usize]).count(chunk.dwords);
-        Ok(editor.reserve(if in_all_lanes { request.in_all_lanes() } else { request })?.location())
+        Ok(editor.reserve(if bound.in_all_lanes { request.in_all_lanes() } else { request })?.location())
     };
-    let locations = chunks.iter().map(reserve).collect::<Result<_>>()?;
+    let locations = bound.layout.chunks.iter().map(reserve).collect::<Result<_>>()?;
     if keeps_scc {
         editor.reserve(Request::new(Class::Scc))?;
     }

@@ -27,6 +27,9 @@ const SCALAR_RESULTS_IN_FLIGHT: u32 = 24;
 /// The immediate of `s_wait_alu` for `va_sdst(0)`, `va_vcc(0)` and `sa_sdst(0)`.
 const SCALAR_RESULTS_LANDED: u16 = 0xf19c;
 
+/// Beyond this many, and one to keep SCC in, scalar temporaries are borrowed where the guest leaves no room.
+const MOST_CLEARED: u16 = 11;
+
 pub struct Translating<'a> {
     pub object: &'a CodeObject<'a>,
     pub guest: Target,
@@ -135,11 +138,12 @@ impl Translating<'_> {
 
     fn demand(&self, unit: &Unit, distinct: &[u32]) -> Demand {
         let (mut usage, mut temporaries, mut with_operands) = (Usage::default(), 0, 0);
-        let (mut indexes_vectors, mut indexes_scalars) = (false, false);
+        let (mut scalar_temporaries, mut indexes_vectors, mut indexes_scalars) = (0, false, false);
         for (plan, template) in distinct.iter().map(|&number| self.plans.get(number)) {
             usage.unite(&plan.usage);
             (temporaries, with_operands) =
                 (template.temporaries.max(temporaries), template.with_operands.max(with_operands));
+            scalar_temporaries = template.scalar_temporaries.max(scalar_temporaries);
             indexes_vectors |= template.indexes_vectors;
             indexes_scalars |= template.indexes_scalars;
         }
@@ -160,7 +164,15 @@ impl Translating<'_> {
             usage.add_sgprs(rj_rewrite::sgpr_limit(self.guest).min(rj_rewrite::sgpr_limit(self.plans.host)));
         }
         let shared_offset = offset.filter(|_| shares && usage.agprs != 0);
-        Demand { usage, shared_offset, temporaries, with_operands }
+        Demand {
+            usage,
+            shared_offset,
+            temporaries,
+            with_operands,
+            scalar_temporaries,
+            indexes_vectors,
+            indexes_scalars,
+        }
     }
 
     fn state(&mut self) -> &mut UnitState {
@@ -263,6 +275,24 @@ impl Pass for Translating<'_> {
             demand.usage.add(lds::base(), guest);
         }
         let mut placement = Placement::of_scalars(&demand.usage, guest, host, wave != unit.wave);
+        // A jump cannot take its address from a lane.
+        if demand.scalar_temporaries != 0
+            && !demand.indexes_scalars
+            && unit.routines.len() == 1
+            && unit.pc_reads.is_empty()
+            && unit.graph.subroutines.is_empty()
+        {
+            let code = plans
+                .iter()
+                .map(|&number| self.plans.get(number))
+                .map(|(plan, template)| (plan.usage, template.scalar_temporaries));
+            placement.clear_sgprs(
+                demand.scalar_temporaries.min(MOST_CLEARED) as u8 + 1,
+                &demand.usage,
+                host,
+                code,
+            );
+        }
         let frame = frame::fit(&demand, &mut placement, host, limit);
         let lds_bytes = self.lacks_lds(unit).then_some(if rules.lds_in_global { lds::OWN_BYTES } else { 0 });
         let mut kernels = Vec::new();
@@ -320,8 +350,16 @@ impl Pass for Translating<'_> {
         }
         if placement.resident != u16::MAX {
             let first = placement.resident.next_multiple_of(2);
-            pools.0[1] = (first, end - first);
-            (first..end).for_each(|index| editor.leave_vacant(Location::Vgpr(index)));
+            let spare = end.saturating_sub(frame::SPARE).max(first);
+            pools.0[1] = (first, spare - first);
+            editor.occupy(Class::Vgpr, first..spare);
+            (spare..end).for_each(|index| editor.leave_vacant(Location::Vgpr(index)));
+        }
+        placement.annex.into_iter().for_each(|first| editor.occupy(Class::Agpr, first..frame.agprs));
+        if !placement.cleared.is_empty() {
+            let (first, end) = (placement.cleared.start.into(), placement.cleared.end.into());
+            pools.0[0] = (first, end - first);
+            editor.occupy(Class::Sgpr, first..end);
         }
         let needs = self.bind_all(editor.unit())?;
         let pools = &mut self.state().pools;
@@ -364,12 +402,13 @@ impl Pass for Translating<'_> {
         }
         let pool = self.lds_pool.map_or_else(|| editor.allocate(lds::pool_bytes(self.guest)), Ok)?;
         self.lds_pool = Some(pool);
-        let address = editor.address_of(pool)?;
+        let address = Location::Sgpr(PROLOGUE_SGPRS.end - 2);
+        editor.grow(Class::Sgpr, PROLOGUE_SGPRS.end.into());
+        editor.load_address(pool, address)?;
         state.emit_step(editor, |code| {
-            code.copy(lds::base(), Arg::host(address.location(), 2));
+            code.copy(lds::base(), Arg::host(address, 2));
             Ok(())
         })?;
-        editor.release(address)?;
         state.emit_step(editor, lds::take_slot)
     }
 

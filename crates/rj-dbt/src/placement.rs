@@ -1,5 +1,7 @@
 //! Where the host keeps each of the guest's registers.
 
+use std::ops::Range;
+
 use rj_analysis::FIRST_AGPR;
 use rj_isa::{Feature, Generation, Location, Special, Target};
 use rj_lane::ir::{Register, Scalar};
@@ -9,8 +11,11 @@ use smallvec::SmallVec;
 use crate::code::{Arg, Place};
 
 /// A prologue has the registers below these for its temporaries, so no value is moved there.
-pub const PROLOGUE_SGPRS: std::ops::Range<u8> = 40..64;
-pub const PROLOGUE_VGPRS: std::ops::Range<u16> = 4..16;
+pub const PROLOGUE_SGPRS: Range<u8> = 40..64;
+pub const PROLOGUE_VGPRS: Range<u16> = 4..16;
+/// A prologue finds the host's first values below the first of these, and the broker dedicates none below the second.
+const FIRST_CLEARABLE: u8 = 20;
+const FIRST_FREE: u8 = 28;
 /// Displaced scalars leave this many SGPRs for temporaries.
 const SPARE_SGPRS: usize = 4;
 
@@ -101,6 +106,10 @@ pub struct Placement {
     /// From this VGPR on, registers are in scratch memory, at `scratch`.
     pub resident: u16,
     pub scratch: u32,
+    /// Or else in the accumulation registers from this one on.
+    pub annex: Option<u16>,
+    /// SGPRs from which the guest's have been moved away, to make room for temporaries.
+    pub cleared: Range<u8>,
     /// The scalars that the host lacks, each with its SGPR, or else in the next lane of `carrier`.
     displaced: SmallVec<[(Scalar, Option<u8>); 4]>,
     pub carrier: u16,
@@ -109,7 +118,15 @@ pub struct Placement {
 impl Placement {
     /// Every register is its namesake.
     pub fn identity() -> Self {
-        Self { first_agpr: None, resident: u16::MAX, scratch: 0, displaced: SmallVec::new(), carrier: 0 }
+        Self {
+            first_agpr: None,
+            resident: u16::MAX,
+            scratch: 0,
+            annex: None,
+            cleared: 0..0,
+            displaced: SmallVec::new(),
+            carrier: 0,
+        }
     }
 
     /// Finds SGPRs for the scalars that cannot stay. Vector registers are left where they are.
@@ -136,6 +153,46 @@ impl Placement {
         let mut free = free.into_iter();
         let displaced = Scalar::all().filter(|&scalar| usage.has(scalar) && !stays(scalar));
         Self { displaced: displaced.map(|scalar| (scalar, free.next())).collect(), ..Self::identity() }
+    }
+
+    /// Makes room for `count` temporaries, unless there is some, by moving the SGPRs that are named least to lanes.
+    /// `code` has each instruction's registers, and how many temporaries it takes.
+    pub fn clear_sgprs(
+        &mut self,
+        count: u8,
+        usage: &Usage,
+        host: Target,
+        code: impl Iterator<Item = (Usage, u16)>,
+    ) {
+        let (count, limit) = (count.next_multiple_of(4), sgpr_limit(host) as u8);
+        let is_taken = |index: u8| usage.has(Scalar::sgpr(index)) || self.homes().any(|home| home == index);
+        let firsts = (FIRST_CLEARABLE..=limit.saturating_sub(count)).step_by(4);
+        if firsts.clone().any(|first| first >= FIRST_FREE && !(first..first + count).any(is_taken))
+            || self.displaced.len() + usize::from(count) > 32
+        {
+            return;
+        }
+        let (mut mentions, mut borrowers) = ([0u32; 128], 0);
+        for (usage, temporaries) in code {
+            borrowers += u32::from(temporaries != 0);
+            let mut left = u128::from(usage.scalars[1]) << 64 | u128::from(usage.scalars[0]);
+            while left != 0 {
+                mentions[left.trailing_zeros() as usize] += 1;
+                left &= left - 1;
+            }
+        }
+        let cost = |first: u8| mentions[first.into()..][..count.into()].iter().sum::<u32>();
+        let is_open = |&first: &u8| {
+            (first + count <= PROLOGUE_SGPRS.start || first >= PROLOGUE_SGPRS.end)
+                && !self.homes().any(|home| (first..first + count).contains(&home))
+        };
+        if let Some(first) =
+            firsts.filter(is_open).min_by_key(|&first| cost(first)).filter(|&first| cost(first) < borrowers)
+        {
+            self.cleared = first..first + count;
+            let moved = self.cleared.clone().map(Scalar::sgpr).filter(|&scalar| usage.has(scalar));
+            self.displaced.extend(moved.map(|scalar| (scalar, None)));
+        }
     }
 
     /// The SGPRs that hold displaced scalars.
@@ -175,7 +232,10 @@ impl Placement {
             Register::Vector(index) => match self.linear(index) {
                 None => Spot::Register(Location::Agpr(index - FIRST_AGPR)),
                 Some(index) if index < self.resident => Spot::Register(Location::Vgpr(index)),
-                Some(index) => Spot::Memory(self.scratch + 4 * u32::from(index - self.resident)),
+                Some(index) => match self.annex {
+                    Some(first) => Spot::Register(Location::Agpr(first + index - self.resident)),
+                    None => Spot::Memory(self.scratch + 4 * u32::from(index - self.resident)),
+                },
             },
             Register::Scalar(scalar) => match self.displaced.iter().position(|row| row.0 == scalar) {
                 None => Spot::Register(namesake(scalar)),

@@ -55,6 +55,12 @@ impl Instruction {
         &self.words[..self.length.into()]
     }
 
+    /// The same, with zeros after it.
+    #[inline]
+    pub fn padded_words(&self) -> &[u32; 5] {
+        &self.words
+    }
+
     pub fn to_bytes(&self) -> Vec<u8> {
         self.words().iter().flat_map(|word| word.to_le_bytes()).collect()
     }

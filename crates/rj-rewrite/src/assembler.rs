@@ -1,27 +1,46 @@
 //! Encodes the instructions that passes ask for, once each.
 
-use std::hash::BuildHasher;
 use std::rc::Rc;
 
 use rj_analysis::hazards::{Cure, RuleSet};
 use rj_analysis::waits::Wait;
 use rj_analysis::{Addressing, Op, OpCache};
 use rj_isa::{Builder, EncodeError, Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
-use rustc_hash::{FxBuildHasher, FxHashMap};
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
 /// Probes repeat few instructions apart from their offsets, so more than this would be little use.
-const CAPACITY: usize = 1 << 16;
+const CAPACITY: usize = 1 << 14;
 
 type Sequence = Rc<[Rc<Op>]>;
 
-/// What was asked for, and the answer.
-struct Built {
-    names: &'static str,
-    machine: (Target, WaveSize),
-    operands: SmallVec<[(Role, Location); 4]>,
-    fields: SmallVec<[(Field, i32); 2]>,
-    op: Rc<Op>,
+/// A request for an instruction: the address and length of its names, its machine, and its operands and fields.
+type Request = (usize, u32, [u64; 7]);
+
+/// None for the few that do not fit.
+#[inline]
+fn pack(operands: &[(Role, Location)], fields: &[(Field, i32)]) -> Option<[u64; 7]> {
+    let mut packed = [0; _];
+    let (of_operands, of_fields) =
+        packed.get_mut(..operands.len() + fields.len())?.split_at_mut(operands.len());
+    for (slot, &(role, location)) in of_operands.iter_mut().zip(operands) {
+        let (kind, value) = match location {
+            Location::Sgpr(index) => (1, index.into()),
+            Location::Vgpr(index) => (2, index.into()),
+            Location::Agpr(index) => (3, index.into()),
+            Location::Integer(value) => (4, value as u32),
+            Location::Literal(bits) => (5, bits),
+            Location::Special(special) => (6, special as u32),
+            _ => return None,
+        };
+        let role = [Role::Dst, Role::Src0, Role::Src1, Role::Address, Role::Data0, Role::Base, Role::Src2]
+            .iter()
+            .position(|&usual| usual == role)?;
+        *slot = kind << 48 | (role as u64) << 32 | u64::from(value);
+    }
+    for (slot, &(field, value)) in of_fields.iter_mut().zip(fields) {
+        *slot = 7 << 48 | (field as u64) << 32 | u64::from(value as u32);
+    }
+    Some(packed)
 }
 
 pub(crate) struct Assembler {
@@ -32,8 +51,7 @@ pub(crate) struct Assembler {
     pub may_replay: bool,
     /// A pass replaces every instruction, so the unit's banks, indexing and waits are not the new code's.
     pub translates: bool,
-    /// By the hash of the request, so that a look-up copies nothing.
-    built: FxHashMap<u64, Box<Built>>,
+    built: FxHashMap<Request, Rc<Op>>,
     /// By the address of a list of mnemonics, the opcodes of the one that the target has.
     opcodes: FxHashMap<(usize, usize, Target, WaveSize), Builder>,
     cures: FxHashMap<(Cure, Addressing), Sequence>,
@@ -65,20 +83,20 @@ impl Assembler {
         operands: &[(Role, Location)],
         fields: &[(Field, i32)],
     ) -> Result<Rc<Op>, EncodeError> {
-        let machine = (self.target, self.wave);
-        let key = FxBuildHasher.hash_one((names.as_ptr(), machine, operands, fields));
-        if let Some(built) = self.built.get(&key)
-            && std::ptr::eq(built.names, names)
-            && (built.machine, &*built.operands, &*built.fields) == (machine, operands, fields)
-        {
-            return Ok(built.op.clone());
+        let Some(packed) = pack(operands, fields) else { return self.build(names, operands, fields) };
+        let request = (
+            names.as_ptr().addr(),
+            (names.len() as u32) << 16 | (self.target as u32) << 1 | self.wave as u32,
+            packed,
+        );
+        if let Some(op) = self.built.get(&request) {
+            return Ok(op.clone());
         }
         let op = self.build(names, operands, fields)?;
         if self.built.len() == CAPACITY {
             self.built.clear();
         }
-        let (operands, fields) = (SmallVec::from_slice(operands), SmallVec::from_slice(fields));
-        self.built.insert(key, Box::new(Built { names, machine, operands, fields, op: op.clone() }));
+        self.built.insert(request, op.clone());
         Ok(op)
     }
 
@@ -92,8 +110,9 @@ impl Assembler {
         self.control("s_branch", 1)
     }
 
-    pub fn hazard_rules(&self) -> RuleSet {
+    pub fn hazard_rules(&self, is_translated: bool) -> RuleSet {
         let rules = RuleSet::of(self.target);
+        let rules = if is_translated { rules.assuming_marks() } else { rules };
         if self.may_replay { rules } else { rules.without_xnack() }
     }
 

@@ -116,8 +116,10 @@ impl<'a> Validator<'a> {
         if plans().next().is_none() {
             return Ok(());
         }
-        let only_adds = plans().all(|plan| plan.only_adds);
-        let (target, rules) = (self.assembler.borrow().target, self.assembler.borrow().hazard_rules());
+        let (only_adds, is_translated) =
+            (plans().all(|plan| plan.only_adds), plans().any(|plan| plan.is_translated));
+        let (target, rules) =
+            (self.assembler.borrow().target, self.assembler.borrow().hazard_rules(is_translated));
         let frames: Vec<_> = unit
             .kernels
             .iter()
@@ -145,11 +147,13 @@ impl<'a> Validator<'a> {
         if let Some((index, hazard)) = hazards::check(&unit.graph, rules).first() {
             return Err(format!("{}: {hazard}", describe(*index)));
         }
-        if plans().any(|plan| plan.is_translated) {
+        if is_translated {
             // Its waits are what this very check asked for.
             return Ok(());
         }
-        for (index, missing) in waits::check(&unit.graph) {
+        for (index, missing) in
+            waits::check_watched(&unit.graph, |index| !only_adds || is_added(&self.object, &code[index]))
+        {
             // More operations in flight only make the application's own waits stricter.
             let load = &code[missing.earlier.0 as usize];
             let is_ours = is_added(&self.object, load);
@@ -180,7 +184,16 @@ impl<'a> Validator<'a> {
 fn is_added(object: &CodeObject, placed: &flow::Placed) -> bool {
     let origin = object.original_address(placed.address);
     let original = object.section_at(origin).and_then(|index| object.sections[index].bytes_from(origin));
-    !original.is_some_and(|bytes| bytes.starts_with(&placed.op.instruction.to_bytes()))
+    !original.is_some_and(|bytes| {
+        let words = placed.op.instruction.words();
+        bytes
+            .as_chunks()
+            .0
+            .iter()
+            .map(|word| u32::from_le_bytes(*word))
+            .take(words.len())
+            .eq(words.iter().copied())
+    })
 }
 
 /// The application's own instructions are left out: not every kernel that could call a function does.

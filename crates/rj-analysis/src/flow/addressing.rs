@@ -2,6 +2,7 @@
 
 use rj_isa::Field;
 use rj_lane::Mode;
+use rustc_hash::FxHashMap;
 
 use super::{FlowError, Graph};
 use crate::op::environment;
@@ -23,7 +24,13 @@ fn after(op: &Op, before: Addressing) -> Option<Addressing> {
 
 /// Gives each instruction the addressing that holds where it lies.
 pub(super) fn resolve(graph: &mut Graph, cache: &mut OpCache) -> Result<(), FlowError> {
-    let step = |op: &Op, state: Option<Addressing>| if op.writes_mode { after(op, state?) } else { state };
+    let mut known = FxHashMap::default();
+    let mut step = |op: &Op, state: Option<Addressing>| match state {
+        Some(before) if op.writes_mode => {
+            *known.entry((op.number, before)).or_insert_with(|| after(op, before))
+        }
+        _ => state,
+    };
     let starts = graph.forward(
         Some(Addressing::default()),
         |block, state| {
@@ -41,8 +48,10 @@ pub(super) fn resolve(graph: &mut Graph, cache: &mut OpCache) -> Result<(), Flow
     for (block, start) in graph.blocks.iter().zip(starts) {
         let Some(mut state) = start else { continue };
         for placed in &mut graph.instructions[block.instructions.clone()] {
-            placed.op =
-                cache.get(&placed.op.instruction, state.ok_or(FlowError::UnknownMode(placed.address))?);
+            let addressing = state.ok_or(FlowError::UnknownMode(placed.address))?;
+            if addressing != placed.op.addressing {
+                placed.op = cache.get(&placed.op.instruction, addressing);
+            }
             state = step(&placed.op, state);
         }
     }

@@ -1,12 +1,14 @@
 //! Basic blocks with their edges, and the fixed point of a forward analysis over them.
 
-use std::borrow::Cow;
 use std::ops::Range;
 use std::rc::Rc;
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::Op;
+
+/// After this many instructions, a fixed point looks whether its state is one that it has already followed.
+const CHECKPOINTS: usize = 96;
 
 #[derive(Clone, Debug)]
 pub struct Placed {
@@ -56,18 +58,41 @@ impl Graph {
         self.blocks[block].target.filter(|_| self.blocks[block].calls_subroutine)
     }
 
-    /// For an analysis that looks at each call's subroutine itself, and so does not mix what different callers bring.
-    /// Calls lead straight on, and subroutines are entries that lead nowhere. It may lack the instructions.
-    pub fn around_subroutines(&self) -> Cow<'_, Self> {
-        if self.subroutines.is_empty() {
-            return Cow::Borrowed(self);
+    /// The blocks and edges, without the instructions, for an analysis that looks at each call's subroutine itself, and so
+    /// does not mix what different callers bring. Calls lead straight on, and subroutines are entries that lead nowhere.
+    /// Long blocks are cut, so that [`Self::settle`] can stop early in a loop's second turn.
+    pub fn in_pieces(&self) -> Self {
+        let pieces = |index: usize| match self.blocks[index].instructions.len() {
+            length if length <= CHECKPOINTS || self.subroutines.contains(&index) => 1,
+            length => length / CHECKPOINTS,
+        };
+        let counted = (0..self.blocks.len())
+            .scan(0, |count, index| Some(std::mem::replace(count, *count + pieces(index))));
+        let (firsts, mut blocks) = (Vec::from_iter(counted), Vec::with_capacity(self.blocks.len()));
+        for (index, block) in self.blocks.iter().enumerate() {
+            let mut start = block.instructions.start;
+            for _ in 1..pieces(index) {
+                let instructions = start..start + CHECKPOINTS;
+                start = instructions.end;
+                blocks.push(Block {
+                    instructions,
+                    successors: smallvec![blocks.len() + 1],
+                    ..Block::default()
+                });
+            }
+            let successors = match block.calls_subroutine {
+                true => smallvec![blocks.len() + 1],
+                false if block.successors.is_empty() || self.subroutines.contains(&index) => SmallVec::new(),
+                false => block.successors.iter().map(|&successor| firsts[successor]).collect(),
+            };
+            let (instructions, target) =
+                (start..block.instructions.end, block.target.map(|target| firsts[target]));
+            blocks.push(Block { instructions, successors, target, ..*block });
         }
-        let (mut blocks, entries) = (self.blocks.clone(), [&self.entries[..], &self.subroutines].concat());
-        self.subroutines.iter().for_each(|&subroutine| blocks[subroutine].successors.clear());
-        for (index, block) in blocks.iter_mut().enumerate().filter(|(_, block)| block.calls_subroutine) {
-            block.successors = smallvec![index + 1];
-        }
-        Cow::Owned(Self { blocks, entries, ..Self::default() })
+        let subroutines = Vec::from_iter(self.subroutines.iter().map(|&subroutine| firsts[subroutine]));
+        let entries =
+            self.entries.iter().map(|&entry| firsts[entry]).chain(subroutines.iter().copied()).collect();
+        Self { instructions: Vec::new(), blocks, entries, subroutines }
     }
 
     pub fn predecessors(&self) -> Vec<SmallVec<[usize; 2]>> {
@@ -97,7 +122,7 @@ impl Graph {
         starts
     }
 
-    /// As [`Self::forward`], but it keeps states only where paths meet. A block's last run is for all paths to it.
+    /// As [`Self::forward`], but it keeps states only where paths meet, and now and then. A block's last run is for all paths to it.
     pub fn settle<S: Clone>(
         &self,
         initial: S,
@@ -108,10 +133,16 @@ impl Graph {
         for &block in self.blocks.iter().flat_map(|block| &block.successors).chain(&self.entries) {
             ways_in[block] = ways_in[block].saturating_add(1);
         }
-        let mut states = vec![None; self.blocks.len()];
+        let mut unchecked = 0;
+        for (ways, block) in ways_in.iter_mut().zip(&self.blocks) {
+            *ways = ways.saturating_add((unchecked >= CHECKPOINTS).into());
+            unchecked = block.instructions.len() + if *ways > 1 { 0 } else { unchecked };
+        }
+        // States are large, and are passed on far more often than they are copied.
+        let mut states: Vec<Option<Box<S>>> = vec![None; self.blocks.len()];
         let mut is_queued = vec![false; self.blocks.len()];
         for &entry in &self.entries {
-            (states[entry], is_queued[entry]) = (Some(initial.clone()), true);
+            (states[entry], is_queued[entry]) = (Some(Box::new(initial.clone())), true);
         }
         // A loop settles before the code after it runs, but only its last edge back starts it again: going back
         // at once would repeat it for each inner edge.
@@ -130,7 +161,7 @@ impl Graph {
                 continue;
             }
             let mut state = if ways_in[block] > 1 { states[block].clone() } else { states[block].take() };
-            run(block, state.as_mut().expect("a queued block has one"));
+            run(block, state.as_deref_mut().expect("a queued block has one"));
             let successors = &self.blocks[block].successors;
             for (place, &successor) in successors.iter().enumerate() {
                 match (&mut states[successor], &state) {

@@ -131,7 +131,7 @@ impl<'a> Tracer<'a> {
         let (mut pending, mut runs) = (entries.to_vec(), Vec::new());
         let root = cache.root(self.target, wave, Addressing::default());
         while let Some(mut address) = pending.pop() {
-            let first = traced.code.len();
+            let (first, mut warmed) = (traced.code.len(), 0);
             loop {
                 let offset = address.wrapping_sub(section.address) as usize;
                 let is_inside = offset.is_multiple_of(4) && offset < section.bytes.len() / 4 * 4;
@@ -139,6 +139,9 @@ impl<'a> Tracer<'a> {
                     break;
                 }
                 let bytes = &section.bytes[offset..];
+                if offset >= warmed {
+                    warmed = offset + cache.warm(root, bytes);
+                }
                 let (op, size) = match cache.decode_sized(root, bytes) {
                     Ok(found) => found,
                     Err(error) => return Err(FlowError::Undecodable { address, error }),

@@ -9,14 +9,18 @@ use crate::flow::Graph;
 /// Instructions, and the places in each hazard, are indices into [`Graph::instructions`].
 pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
     let (mut found, mut subroutines) = (BTreeMap::new(), BTreeMap::new());
+    let (pieces, marks) = (
+        graph.in_pieces(),
+        rules.marks_of(graph.instructions.iter().map(|placed| &placed.op), !graph.subroutines.is_empty()),
+    );
     let run = |block: usize, history: &mut History<&'a Op>| {
         let (indices, is_subroutine) =
-            (graph.blocks[block].instructions.clone(), graph.subroutines.contains(&block));
+            (pieces.blocks[block].instructions.clone(), pieces.subroutines.contains(&block));
         let code = &graph.instructions[..indices.end];
         if is_subroutine {
-            history.enter_subroutine();
+            history.assume(marks);
         }
-        for index in indices {
+        for index in indices.clone() {
             let next = &*code[index].op;
             if history.cure(&next).is_some() {
                 found.extend(history.missing(next.effects()).map(|hazard| (index, hazard)));
@@ -26,15 +30,15 @@ pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
             history.advance_before(index as u64, &next, ahead);
         }
         if is_subroutine {
-            let code = graph.code(block).iter().map(|placed| &*placed.op).collect();
+            let code = code[indices].iter().map(|placed| &*placed.op).collect();
             subroutines.insert(block, Subroutine::new(code, history.clone()));
-        } else if let Some(callee) = graph.callee(block).map(|callee| &subroutines[&callee]) {
+        } else if let Some(callee) = pieces.callee(block).map(|callee| &subroutines[&callee]) {
             let hazard = history.first_hazard_in(callee).and_then(|(op, there)| there.missing(op.effects()));
             found.extend(hazard.map(|hazard| (code.len() - 1, hazard)));
             history.pass(callee);
         }
     };
     // More paths only add hazards, so a later run repeats or replaces each finding.
-    graph.around_subroutines().settle(History::new(rules), run, History::join);
+    pieces.settle(History::assuming(rules, marks), run, History::join);
     found.into_iter().collect()
 }

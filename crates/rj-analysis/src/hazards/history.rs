@@ -11,7 +11,7 @@ use super::masks::{CLOCKS, MASKS, Masks, set_bits};
 use super::profile::Class;
 use super::rdna;
 use super::remedy::{Cure, Remedy};
-use super::rule::{Family, Pair, Rule, RuleSet, numbered};
+use super::rule::{Family, Marks, Pair, Rule, RuleSet, numbered};
 use crate::Effects;
 use crate::effects::Flow;
 
@@ -117,7 +117,7 @@ pub struct Subroutine<E> {
 }
 
 impl<E: HasEffects> Subroutine<E> {
-    /// `exit` has followed `code` from [`History::enter_subroutine`].
+    /// `exit` has followed `code` from [`History::assume`].
     pub fn new(code: Vec<E>, exit: History<E>) -> Self {
         let marks = code.iter().filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark);
         Self { code, exit, marks }
@@ -149,6 +149,11 @@ impl<E: HasEffects> History<E> {
             open_rules: 0,
             footprint: Footprint::default(),
         }
+    }
+
+    /// The same, for rules that may be [`RuleSet::assuming_marks`].
+    pub fn assuming(rules: RuleSet, marks: Marks) -> Self {
+        Self { marked: if rules.assumes_marks { marks.0 } else { 0 }, ..Self::new(rules) }
     }
 
     /// The worst hazard that `next` would meet here. After its remedy there may be another.
@@ -213,7 +218,7 @@ impl<E: HasEffects> History<E> {
         if !self.rules.crosses_calls && matches!(shape.flow, Flow::Call(_) | Flow::Indirect) {
             return self.leave_function(Family::of(shape.instruction.target()));
         }
-        if shape.profile.may_mark {
+        if !self.rules.assumes_marks && shape.profile.may_mark {
             self.marked = rdna::mark(self.marked, handle);
         }
         let mut rules = parts.first & self.rules.numbers;
@@ -268,9 +273,9 @@ impl<E: HasEffects> History<E> {
         }
     }
 
-    /// Takes for granted whatever some caller may have marked.
-    pub fn enter_subroutine(&mut self) {
-        self.marked = u128::MAX;
+    /// Takes for granted whatever some caller may have marked, at the start of a subroutine.
+    pub fn assume(&mut self, marks: Marks) {
+        self.marked = marks.0;
     }
 
     /// The first of a subroutine's instructions that comes too soon after one of the caller's, with the history

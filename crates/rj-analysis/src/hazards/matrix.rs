@@ -63,7 +63,12 @@ fn has_byte_factor(effects: &Effects) -> bool {
 }
 
 /// How many turns of four cycles an MFMA takes.
+#[inline]
 pub fn passes(effects: &Effects) -> u8 {
+    effects.profile.passes
+}
+
+pub(super) fn count_passes(effects: &Effects, class: Class) -> u8 {
     let (name, family) = (effects.instruction.name(), Family::of(effects.instruction.target()));
     let full = if name.contains("32x32") {
         16
@@ -72,7 +77,7 @@ pub fn passes(effects: &Effects) -> u8 {
     } else {
         2
     };
-    if effects.profile.class.contains(Class::DOUBLE_MFMA) {
+    if class.contains(Class::DOUBLE_MFMA) {
         return if full == 2 {
             4
         } else if family == Family::CDNA4 {
@@ -83,15 +88,14 @@ pub fn passes(effects: &Effects) -> u8 {
     }
     // From CDNA3 on, a single block of narrow elements takes half as long. The others say how many they have.
     let is_halved = either!(Family: CDNA3 | CDNA4).contains(family)
-        && is_xdl(effects)
+        && class.contains(Class::XDL)
         && !name.contains("b_")
         && !has_byte_factor(effects);
     if is_halved { full / 2 } else { full }
 }
 
-/// Whether an MFMA runs in the matrix core. From CDNA3 on, those with 32-bit factors do not.
 fn is_xdl(effects: &Effects) -> bool {
-    !effects.profile.class.contains(Class::DOUBLE_MFMA) && !effects.instruction.name().ends_with("_f32")
+    effects.profile.class.contains(Class::XDL)
 }
 
 /// What a product adds to.

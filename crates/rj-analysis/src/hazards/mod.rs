@@ -20,4 +20,4 @@ pub use history::{Hazard, History, Subroutine};
 pub use matrix::passes;
 pub(crate) use profile::Profile;
 pub use remedy::Cure;
-pub use rule::{RuleSet, rule_names};
+pub use rule::{Marks, RuleSet, rule_names};

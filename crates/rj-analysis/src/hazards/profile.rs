@@ -5,7 +5,7 @@ use rj_lane::ir::{Register, Scalar};
 use smallvec::SmallVec;
 
 use super::masks::Parts;
-use super::rdna;
+use super::{matrix, rdna};
 use crate::Effects;
 use crate::effects::{Flow, MemoryKind, MemorySpace, RegisterUse};
 use crate::waits::Counter;
@@ -84,6 +84,9 @@ bitflags::bitflags! {
         const VM_VSRC = 1 << 55;
         const SA_SDST = 1 << 56;
 
+        /// An MFMA that runs in the matrix core. From CDNA3 on, those with 32-bit factors do not.
+        const XDL = 1 << 57;
+
         const VMEM = Self::BUFFER.bits() | Self::GLOBAL.bits() | Self::FLAT.bits();
         const MEMORY = Self::VMEM.bits() | Self::DS.bits();
     }
@@ -157,6 +160,7 @@ pub struct Profile {
     pub spans: SmallVec<[Span; 6]>,
     pub parts: Parts,
     pub may_mark: bool,
+    pub passes: u8,
 }
 
 impl Profile {
@@ -190,7 +194,13 @@ impl Profile {
         let repeats =
             if instruction.name() == "s_nop" { instruction.field(Field::Simm16).unwrap_or(0) } else { 0 };
         let may_mark = rdna::may_mark(instruction, class, &spans);
-        Self { class, spans, parts: Parts::of(class, 1 + (repeats & 15) as u8), may_mark }
+        Self {
+            class,
+            spans,
+            parts: Parts::of(class, 1 + (repeats & 15) as u8),
+            may_mark,
+            passes: matrix::count_passes(effects, class),
+        }
     }
 
     /// That of another instruction of the same shape.
@@ -354,6 +364,7 @@ fn vector_class(instruction: &Instruction, spans: &[Span]) -> Class {
         (Class::DOT, operation.starts_with("dot")),
         (Class::MFMA, is_mfma),
         (Class::DOUBLE_MFMA, name.starts_with("v_mfma_f64")),
+        (Class::XDL, is_mfma && !name.starts_with("v_mfma_f64") && !name.ends_with("_f32")),
         (Class::WMMA, matches!(operation, "wmma" | "swmmac")),
         (Class::ACC_READ, name.starts_with("v_accvgpr_read")),
         (Class::ACC_WRITE, name.starts_with("v_accvgpr_write")),

@@ -1,6 +1,6 @@
 //! The hazards of gfx10 and later, apart from those of matrix instructions. Most outlast any wait states.
 
-use rj_isa::{Field, Format, Generation, Instruction, Location, Operand, WaveSize};
+use rj_isa::{Feature, Field, Format, Generation, Instruction, Location, Operand, WaveSize};
 
 use super::handle::HasEffects;
 use super::profile::{Class, Span, scratch_base_read};
@@ -76,6 +76,7 @@ fn aliases_scratch_base(pair: Pair) -> Need {
 pub fn may_mark(instruction: &Instruction, class: Class, spans: &[Span]) -> bool {
     class.contains(Class::VALU)
         && match instruction.target().generation() {
+            Generation::Gfx12 if instruction.target().has(Feature::VgprBanks) => false,
             Generation::Gfx12 => spans.iter().any(|span| is_read(span) && span.sgprs() != 0),
             Generation::Gfx11 => instruction.wave_size() == WaveSize::Wave64,
             _ => false,

@@ -3,6 +3,7 @@
 use rj_isa::{Generation, Role, Target};
 use rj_lane::ir::Register;
 
+use super::handle::HasEffects;
 use super::profile::{Class, Span};
 use super::remedy::Remedy;
 use super::{cdna, matrix, rdna};
@@ -215,7 +216,13 @@ pub struct RuleSet {
     pub(super) crosses_calls: bool,
     /// On gfx11 only the first write after a lane mask was read is at risk.
     pub(super) forgets_marks: bool,
+    keeps_marks: bool,
+    pub(super) assumes_marks: bool,
 }
+
+/// The SGPRs that the vector ALU may hold a stale copy of, anywhere in some code.
+#[derive(Clone, Copy, Debug)]
+pub struct Marks(pub(super) u128);
 
 impl RuleSet {
     /// All the rules of a target.
@@ -224,6 +231,8 @@ impl RuleSet {
             numbers: numbers(|rule| rule.families.contains(Family::of(target))),
             crosses_calls: true,
             forgets_marks: target.generation() == Generation::Gfx11,
+            keeps_marks: Family::of(target) == Family::RDNA4,
+            assumes_marks: false,
         }
     }
 
@@ -234,6 +243,24 @@ impl RuleSet {
 
     pub fn without(self, name: &str) -> Self {
         Self { numbers: self.numbers & numbers(|rule| rule.name != name), ..self }
+    }
+
+    /// On RDNA4, takes what is marked anywhere to be marked from the start. That asks for a few more waits, and a loop
+    /// need not be followed twice.
+    pub fn assuming_marks(self) -> Self {
+        Self { assumes_marks: self.keeps_marks, ..self }
+    }
+
+    /// It looks at the code only if they are needed.
+    pub fn marks_of<'a, E: HasEffects + 'a>(
+        self,
+        code: impl Iterator<Item = &'a E>,
+        has_subroutines: bool,
+    ) -> Marks {
+        match self.assumes_marks || self.keeps_marks && has_subroutines {
+            true => Marks(code.filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark)),
+            false => Marks(if self.forgets_marks { u128::MAX } else { 0 }),
+        }
     }
 
     /// As LLVM has it: a call or a return ends every hazard but those of RDNA4's rewritten SGPRs.

@@ -97,17 +97,25 @@ impl Unfinished {
 /// Instructions, and the places in each finding, are indices into [`Graph::instructions`]. An operation
 /// is named once, at the first use that comes too soon. Any lane and any branch is taken to be possible.
 pub fn check(graph: &Graph) -> Vec<(usize, MissingWait)> {
+    check_watched(graph, |_| true)
+}
+
+/// As [`check`], but it need not find anything unless one of a finding's two instructions is watched.
+pub fn check_watched(graph: &Graph, is_watched: impl Fn(usize) -> bool) -> Vec<(usize, MissingWait)> {
     // Most code passes this coarser test, which is far faster.
-    let mut is_in_doubt = false;
+    let (pieces, mut is_in_doubt) = (graph.in_pieces(), false);
     let run = |block, state: &mut Outstanding| {
-        is_in_doubt = is_in_doubt
-            || path(graph, block).any(|index| state.advance(&graph.instructions[index].op).is_some())
+        for index in path(&pieces, block) {
+            let op = &graph.instructions[index].op;
+            is_in_doubt = is_in_doubt || state.may_be_early(op, || is_watched(index));
+            state.follow(op, || is_watched(index));
+        }
     };
-    graph.around_subroutines().settle(Outstanding::default(), run, Outstanding::join);
+    pieces.settle(Outstanding::default(), run, Outstanding::join);
     if !is_in_doubt {
         return Vec::new();
     }
-    let (mut found, mut named) = (check_every_use(graph), rustc_hash::FxHashSet::default());
+    let (mut found, mut named) = (check_every_use(graph, &pieces), rustc_hash::FxHashSet::default());
     found.retain(|(_, missing)| named.insert(missing.earlier.0));
     found
 }
@@ -118,12 +126,12 @@ fn path(graph: &Graph, block: usize) -> impl Iterator<Item = usize> {
     graph.blocks[block].instructions.clone().chain(called)
 }
 
-fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
+fn check_every_use(graph: &Graph, pieces: &Graph) -> Vec<(usize, MissingWait)> {
     let mut found = BTreeMap::new();
     let run = |block: usize, state: &mut Unfinished| {
         // For the rest of its block, a wait that was found missing is taken to be there.
         let (mut mended, mut findings) = (None::<Unfinished>, Vec::new());
-        for index in path(graph, block) {
+        for index in path(pieces, block) {
             let op = &*graph.instructions[index].op;
             let uses = op.uses();
             if uses.waits {
@@ -144,6 +152,6 @@ fn check_every_use(graph: &Graph) -> Vec<(usize, MissingWait)> {
             found.insert(block, findings);
         }
     };
-    graph.around_subroutines().settle(Unfinished::default(), run, Unfinished::join);
+    pieces.settle(Unfinished::default(), run, Unfinished::join);
     found.into_values().flatten().collect()
 }

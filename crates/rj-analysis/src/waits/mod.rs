@@ -11,7 +11,7 @@ mod in_flight;
 mod outstanding;
 mod wait;
 
-pub use check::check;
+pub use check::{check, check_watched};
 pub use conflict::{Conflict, MissingWait};
 pub use counter::Counter;
 pub use counts::{Count, Counts, Queue};

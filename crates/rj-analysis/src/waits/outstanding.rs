@@ -3,6 +3,7 @@
 use rj_isa::Target;
 
 use super::{Count, Queue, Wait};
+use crate::flow::Graph;
 use crate::{Op, RegisterSet};
 
 /// Registers in one word of a set, with a counter that their operation may not have lowered yet.
@@ -14,12 +15,13 @@ struct Owed {
     result_order: Option<Queue>,
     /// How many operations had entered its queue once it had.
     entered: u32,
+    is_watched: bool,
 }
 
 impl Owed {
     fn is_like(&self, other: &Self) -> bool {
-        (self.bits, self.word, self.count, self.result_order)
-            == (other.bits, other.word, other.count, other.result_order)
+        (self.bits, self.word, self.count, self.result_order, self.is_watched)
+            == (other.bits, other.word, other.count, other.result_order, other.is_watched)
     }
 }
 
@@ -43,6 +45,16 @@ fn proof(entered: &[u32; Queue::COUNT + 1], owed: &Owed) -> u32 {
     entered[queue(owed.count)].wrapping_sub(owed.entered)
 }
 
+fn conflicts_with(op: &Op) -> impl Fn(&Owed) -> bool {
+    let (mut reads, mut writes, counts) = (RegisterSet::default(), RegisterSet::default(), op.shape().counts);
+    reads.add(&op.uses().reads);
+    writes.add(&op.uses().writes);
+    move |&Owed { word, bits, result_order, .. }| {
+        reads.has_any(word.into(), bits)
+            || writes.has_any(word.into(), bits) && !counts.writes_after_one_in(result_order)
+    }
+}
+
 impl Outstanding {
     /// Moves past an instruction. Gives the wait that must come before it, if one must.
     #[inline]
@@ -57,9 +69,44 @@ impl Outstanding {
             }
         }
         if uses.is_late {
-            self.issue(op);
+            self.issue(op, false);
         }
         missing
+    }
+
+    /// Moves past an instruction, and takes no wait to be there that is not. `is_watched` is asked only of an access.
+    #[inline]
+    pub fn follow(&mut self, op: &Op, is_watched: impl FnOnce() -> bool) {
+        let uses = op.uses();
+        if uses.waits && !self.owed.is_empty() {
+            self.wait(op.shape().wait);
+        }
+        if uses.is_late {
+            self.issue(op, !uses.writes.is_empty() && is_watched());
+        }
+    }
+
+    /// At the start of each block, by [`Self::follow`].
+    pub fn in_graph(graph: &Graph) -> Vec<Option<Self>> {
+        let run = |block, state: &mut Self| {
+            graph.code(block).iter().for_each(|placed| state.follow(&placed.op, || false))
+        };
+        graph.forward(Self::default(), run, Self::join)
+    }
+
+    /// The registers that a load may still write. Such a register is of no use to others, even if it is dead.
+    pub fn registers(&self) -> &RegisterSet {
+        &self.registers
+    }
+
+    /// Whether an instruction may come too soon after an access, where one of the two is watched.
+    #[inline]
+    pub(super) fn may_be_early(&self, op: &Op, is_watched: impl FnOnce() -> bool) -> bool {
+        let uses = op.uses();
+        !self.owed.is_empty() && self.registers.meets(&uses.reads) | self.registers.meets(&uses.writes) && {
+            let (conflicts, is_watched) = (conflicts_with(op), is_watched());
+            self.owed.iter().any(|owed| (is_watched || owed.is_watched) && conflicts(owed))
+        }
     }
 
     /// The wait after which any of these registers can be used, unless none is needed. It is taken to be made.
@@ -77,18 +124,18 @@ impl Outstanding {
     }
 
     fn await_operands(&mut self, op: &Op) -> Option<Wait> {
-        let (mut reads, mut writes, counts) =
-            (RegisterSet::default(), RegisterSet::default(), op.shape().counts);
-        reads.add(&op.uses().reads);
-        writes.add(&op.uses().writes);
-        let wait = self.wait_for(op.instruction.target(), |&Owed { word, bits, result_order, .. }| {
-            reads.has_any(word.into(), bits)
-                || writes.has_any(word.into(), bits) && !counts.writes_after_one_in(result_order)
-        });
-        // What is overwritten in order needs no wait of its own any more.
-        self.retain(wait, |owed| {
-            owed.bits & !*writes.word(owed.word.into()) != 0 || counts.iter().all(|count| count != owed.count)
-        });
+        let wait = self.wait_for(op.instruction.target(), conflicts_with(op));
+        if op.uses().is_late {
+            // What is overwritten in order needs no wait of its own any more.
+            let (mut writes, counts) = (RegisterSet::default(), op.shape().counts);
+            writes.add(&op.uses().writes);
+            self.retain(wait, |owed| {
+                owed.bits & !*writes.word(owed.word.into()) != 0
+                    || counts.iter().all(|count| count != owed.count)
+            });
+        } else {
+            self.wait(wait);
+        }
         Some(wait).filter(|wait| !wait.is_empty())
     }
 
@@ -110,7 +157,7 @@ impl Outstanding {
         });
     }
 
-    fn issue(&mut self, op: &Op) {
+    fn issue(&mut self, op: &Op, is_watched: bool) {
         let (counts, writes) = (op.shape().counts, &op.uses().writes);
         for count in counts.iter() {
             let entered = &mut self.entered[queue(count)];
@@ -118,7 +165,7 @@ impl Outstanding {
             let (entered, result_order) = (*entered, counts.result_order());
             writes.each(|word, bits| {
                 if bits != 0 {
-                    self.owed.push(Owed { bits, word: word as u8, count, result_order, entered });
+                    self.owed.push(Owed { bits, word: word as u8, count, result_order, entered, is_watched });
                     *self.registers.word(word) |= bits;
                 }
             });

@@ -11,8 +11,8 @@ use rj_rewrite::{Editor, next_location};
 use smallvec::SmallVec;
 
 use super::seats::{Seat, Seats};
-use crate::bind::Bound;
-use crate::code::{Item, Label, Place, Result, Step};
+use crate::bind::{Bound, Chunk};
+use crate::code::{Arg, Item, Label, Place, Result, Step};
 
 /// How many choices of temporaries are kept.
 const VARIANTS: usize = 16;
@@ -21,8 +21,12 @@ pub struct Binding {
     pub bound: Bound,
     /// Those of the instruction that it was bound for. There are none if it serves no other.
     seats: Seats,
-    variants: RefCell<SmallVec<[(Chunks, Rc<[Line]>); 1]>>,
+    variants: RefCell<SmallVec<[Variant; 1]>>,
+    /// Its instructions as they were last encoded anew, and with which temporaries.
+    models: RefCell<(Chunks, Vec<Instruction>)>,
 }
+
+type Variant = (Chunks, Rc<[Line]>);
 
 /// The first register of each chunk of temporaries.
 pub type Chunks = SmallVec<[Location; 4]>;
@@ -60,7 +64,7 @@ impl Seated {
 
 impl Binding {
     pub fn new(bound: Bound, seats: Seats) -> Self {
-        Self { bound, seats, variants: RefCell::default() }
+        Self { bound, seats, variants: RefCell::default(), models: RefCell::default() }
     }
 
     #[inline]
@@ -99,15 +103,30 @@ impl Binding {
             }
             Place::Guest(_) | Place::Constant(_) => unreachable!("binding has placed it"),
         };
-        let (mut forms, mut lines) = (forms.iter(), Vec::with_capacity(program.steps.len()));
+        let class =
+            |(chunk, &first): (&Chunk, &Location)| Seat::of_register(first, chunk.dwords).map(Seat::class);
+        let (known, models) = &mut *self.models.borrow_mut();
+        if !layout.chunks.iter().zip(&*known).map(class).eq(layout.chunks.iter().zip(chunks).map(class)) {
+            (*known, *models) = (chunks.into(), Vec::new());
+        }
+        let (mut forms, mut lines) = (forms.iter().enumerate(), Vec::with_capacity(program.steps.len()));
         for (index, step) in program.steps.iter().enumerate() {
             lines.push(match *step {
                 Step::Do(ref item) => {
-                    let operands =
-                        Vec::from_iter(item.operands.iter().map(|&(role, arg)| (role, location(arg.place))));
-                    let encoded = forms.next().expect("each has one").encode(&operands, &item.fields);
-                    let model = encoded
-                        .ok_or_else(|| format!("{} cannot have the operands {operands:?}", item.name))?;
+                    let (number, form) = forms.next().expect("each has one");
+                    let renumber = |model: Instruction, &(role, arg): &(Role, Arg)| match arg.place {
+                        Place::Temporary { .. } => model.renumbered(role, location(arg.place)),
+                        _ => Some(model),
+                    };
+                    let operands = || {
+                        Vec::from_iter(item.operands.iter().map(|&(role, arg)| (role, location(arg.place))))
+                    };
+                    let model =
+                        models.get(number).and_then(|&model| item.operands.iter().try_fold(model, renumber));
+                    let model = model.or_else(|| form.encode(&operands(), &item.fields));
+                    let model = model
+                        .ok_or_else(|| format!("{} cannot have the operands {:?}", item.name, operands()))?;
+                    models.extend((number == models.len()).then_some(model));
                     match self.references(index, item) {
                         references if references.is_empty() => Line::Op(editor.op(&model)),
                         references => Line::Seated(Box::new(Seated { model, references })),

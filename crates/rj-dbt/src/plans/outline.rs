@@ -12,8 +12,8 @@ use crate::code::{Arg, File, Item, Place, Program, Step};
 use crate::machine::Machine;
 
 /// A subroutine has at least this many steps, and this many for each dword that is copied in or out.
-const SHORTEST: usize = 40;
-const STEPS_PER_COPY: usize = 3;
+const SHORTEST: usize = 24;
+const STEPS_PER_COPY: usize = 2;
 
 /// An operand that the subroutine finds in a temporary.
 #[derive(Clone, Copy, Default)]

@@ -61,7 +61,8 @@ impl Seat {
                 let is_shared = index < FIRST_AGPR && placement.first_agpr.is_some_and(|first| end > first);
                 match (placement.spot(first), placement.spot(Register::Vector(end - 1))) {
                     _ if is_shared || index < FIRST_AGPR && end > FIRST_AGPR => None,
-                    (Spot::Register(first), Spot::Register(_)) => Self::of_register(first, arg.dwords),
+                    (Spot::Register(first), Spot::Register(last)) => Self::of_register(first, arg.dwords)
+                        .filter(|seat| seat.register(arg.dwords - 1) == Some(last)),
                     (Spot::Memory(offset), _) => Self::in_memory(offset, arg.dwords),
                     _ => None,
                 }
@@ -72,7 +73,7 @@ impl Seat {
 
     /// All about it that decides which instructions and encodings serve.
     #[inline]
-    fn class(self) -> u8 {
+    pub fn class(self) -> u8 {
         let is_long = |index: u16| u8::from(index >= SHORT_VGPRS);
         let detail = match self.store {
             Store::Sgprs => self.first as u8 % 4,

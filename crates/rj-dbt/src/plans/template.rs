@@ -10,7 +10,7 @@ use rj_lane::ir::{Register, Scalar};
 use super::Setting;
 use super::outline::outline;
 use crate::bind::{Layout, READ_INDEXED, WRITE_INDEXED};
-use crate::code::{self, Arg, Code, File, Place, Program, Result, Step};
+use crate::code::{self, Arg, Code, Place, Program, Result, Step};
 use crate::placement::Usage;
 use crate::select;
 
@@ -131,6 +131,7 @@ pub struct Template {
     /// How many VGPRs its temporaries take, and with its operands if none of those is in a register.
     pub temporaries: u16,
     pub with_operands: u16,
+    pub scalar_temporaries: u16,
 }
 
 fn program(setting: &Setting, op: &Op, has_scratch_descriptor: bool, may_keep: bool) -> Result<Program> {
@@ -162,8 +163,8 @@ impl Template {
                 indexes_scalars |= item.name.starts_with("s_movrel");
             }
         }
-        let temporaries =
-            program.as_ref().map_or(0, |program| Layout::of(program).needs[File::Vector as usize]);
+        let [scalar_temporaries, temporaries, _] =
+            program.as_ref().map_or([0; 3], |program| Layout::of(program).needs);
         let with_operands = temporaries + widest;
         Self {
             operands,
@@ -174,6 +175,7 @@ impl Template {
             indexes_scalars,
             temporaries,
             with_operands,
+            scalar_temporaries,
         }
     }
 

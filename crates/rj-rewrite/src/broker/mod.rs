@@ -14,8 +14,8 @@ pub use moves::{SCRATCH_LOADS, SCRATCH_STORES};
 pub use request::{Class, Policy, Request, Reserved, next_location, register_at};
 use rj_analysis::effects::Flow;
 use rj_analysis::flow::Unit;
-use rj_analysis::liveness::{Busy, Live, Liveness, SccLiveness};
-use rj_analysis::waits::Wait;
+use rj_analysis::liveness::{Live, Liveness, SccLiveness};
+use rj_analysis::waits::{Outstanding, Wait};
 use rj_analysis::{FIRST_AGPR, RegisterSet};
 use rj_isa::{Feature, Location, Target};
 use rj_lane::ir::{Register, Scalar};
@@ -37,14 +37,14 @@ struct Hold {
 pub(crate) struct Broker {
     pub frames: Vec<Frame>,
     /// Before the instruction of the current block that has this index, once something has asked.
-    busy: Option<(usize, Busy)>,
+    busy: Option<(usize, Outstanding)>,
     policy: Policy,
     /// What an indexed operand can reach.
     indexed: RegisterSet,
     /// Once something has asked.
     liveness: Option<Liveness>,
     scc: Option<SccLiveness>,
-    busy_at_starts: Option<Vec<Busy>>,
+    busy_at_starts: Option<Vec<Option<Outstanding>>>,
     /// What is live at each point of the current block, once something has asked.
     points: Vec<Live>,
     has_points: bool,
@@ -120,6 +120,11 @@ impl Broker {
 
     pub fn start_block(&mut self) {
         (self.busy, self.has_points) = (None, false);
+    }
+
+    /// No load is on its way in a prologue, which comes before the instruction with this index.
+    pub fn start_kernel(&mut self, index: usize) {
+        self.busy = Some((index, Outstanding::default()));
     }
 
     pub fn is_holding(&self) -> bool {
@@ -250,13 +255,15 @@ impl Editor<'_> {
         let (reached, busy) = busy.get_or_insert_with(|| {
             (
                 graph.blocks[block].instructions.start,
-                busy_at_starts.get_or_insert_with(|| Busy::in_graph(graph))[block],
+                busy_at_starts.get_or_insert_with(|| Outstanding::in_graph(graph))[block]
+                    .clone()
+                    .unwrap_or_default(),
             )
         });
         graph.instructions[std::mem::replace(reached, point)..point]
             .iter()
-            .for_each(|placed| busy.advance(&placed.op));
-        &busy.0
+            .for_each(|placed| busy.follow(&placed.op, || false));
+        busy.registers()
     }
 
     fn live(&mut self) -> &Live {

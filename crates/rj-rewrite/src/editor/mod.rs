@@ -14,7 +14,7 @@ pub(crate) use walk::{Edited, edit};
 use crate::assembler::Assembler;
 use crate::broker::Broker;
 use crate::stream::{ADD, ADD_WITH_CARRY, Aim, Item, Link, Stream};
-use crate::{Class, Label, Record, Refusal, Request, Reserved, Result};
+use crate::{Class, Label, Record, Refusal, Request, Reserved, Result, next_location};
 
 /// Zeroed memory that the added code can reach, and that the host can read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -168,10 +168,14 @@ impl<'a> Editor<'a> {
     /// Reserves a pair of SGPRs, and puts the global address of `data` in it.
     pub fn address_of(&mut self, data: Data) -> Result<Reserved> {
         let pair = self.reserve(Request::new(Class::Sgpr).count(2))?;
-        let op = self.assembler.op("s_get_pc_i64|s_getpc_b64", &[(Role::Dst, pair.location())], &[])?;
+        self.load_address(data, pair.location()).map(|()| pair)
+    }
+
+    /// Likewise, in a pair that the pass already has.
+    pub fn load_address(&mut self, data: Data, pair: Location) -> Result<()> {
+        let op = self.assembler.op("s_get_pc_i64|s_getpc_b64", &[(Role::Dst, pair)], &[])?;
         let read = Item::added(op, Link::Anchor, self.origin());
-        self.aim(read, [pair.part(0), pair.part(1)], Aim::Data(data.offset))?;
-        Ok(pair)
+        self.aim(read, [pair, next_location(pair, 1)], Aim::Data(data.offset))
     }
 
     /// Adds a read of the program counter, and code that turns its result into `aim`.

@@ -127,6 +127,7 @@ impl Editor<'_> {
             if place == 0 {
                 self.place(first_prologue);
             }
+            self.broker.start_kernel(self.at.index);
             prologues.push((kernel, self.stream.items.len()));
             for (number, pass) in passes.iter_mut() {
                 self.call(*number, |editor| pass.enter(editor, kernel))?;

@@ -51,11 +51,17 @@ impl File {
 
     /// Adds a section that is not loaded, and gives its header.
     pub fn add_section(&mut self, name: &str, bytes: &[u8], alignment: u64) -> &mut SectionHeader64<LE> {
+        let offset = self.append(bytes, alignment);
+        self.end_section(name, offset, alignment)
+    }
+
+    /// Likewise, of all the bytes from `offset` on.
+    pub fn end_section(&mut self, name: &str, offset: u64, alignment: u64) -> &mut SectionHeader64<LE> {
         let header = SectionHeader64 {
             sh_name: U32::new(LE, self.names.len() as u32),
             sh_type: U32::new(LE, elf::SHT_PROGBITS),
-            sh_offset: U64::new(LE, self.append(bytes, alignment)),
-            sh_size: U64::new(LE, bytes.len() as u64),
+            sh_offset: U64::new(LE, offset),
+            sh_size: U64::new(LE, self.bytes.len() as u64 - offset),
             sh_addralign: U64::new(LE, alignment),
             ..self.sections[0]
         };

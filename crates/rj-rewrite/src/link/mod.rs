@@ -21,7 +21,7 @@ use rustc_hash::FxHashMap;
 use crate::Outcome;
 use crate::assembler::Assembler;
 use crate::editor::Edited;
-use crate::stream::{ENTRY_ALIGNMENT, Text};
+use crate::stream::{ENTRY_ALIGNMENT, Text, pad};
 
 const TEXT: &str = ".text.rewritten";
 /// Instruction prefetch runs this far past the last instruction.
@@ -63,16 +63,16 @@ impl Linker<'_> {
         }
         let mut text = Text {
             address,
-            bytes: Vec::with_capacity(size),
+            offset: file.append(&[], PAGE) as usize,
             origins: Vec::with_capacity(origins),
             data_links: Vec::new(),
         };
         let mut moves = Moves::default();
         if self.is_retargeted {
-            self.make_traps(&mut file, &mut text, assembler)?;
+            self.make_traps(&mut file, &text, assembler)?;
         }
         for (number, edited) in self.edits {
-            let base = text.append(&edited.code, data_address);
+            let base = text.append(&mut file.bytes, &edited.code, data_address);
             let outcome = &self.outcomes[*number];
             let extents =
                 edited.extents.iter().map(|extent| extent.map(|label| base + edited.code.offset_of(label)));
@@ -93,13 +93,14 @@ impl Linker<'_> {
         } else {
             assembler.op("s_code_end", &[], &[])
         };
-        text.pad(filler.expect("every target has it").instruction.words()[0], PADDING_DWORDS);
+        pad(&mut file.bytes, filler.expect("every target has it").instruction.words()[0], PADDING_DWORDS);
 
         if self.is_retargeted {
             self.retire_old_code(&mut file, &mut segments, &mut moves, address);
         }
         redirect(&mut file, &moves)?;
-        let code = load(file.add_section(TEXT, &text.bytes, PAGE), address, elf::SHF_EXECINSTR, elf::PF_X);
+        let code =
+            load(file.end_section(TEXT, text.offset as u64, PAGE), address, elf::SHF_EXECINSTR, elf::PF_X);
         let data = file.add_section(data::DATA, &[], PAGE);
         data.sh_type.set(LE, elf::SHT_NOBITS);
         data.sh_size.set(LE, self.data_size.max(16).into());
@@ -170,13 +171,13 @@ impl Linker<'_> {
     }
 
     /// Each has its own, so that a report names the right kernel.
-    fn make_traps(&self, file: &mut File, text: &mut Text, assembler: &mut Assembler) -> Result<()> {
+    fn make_traps(&self, file: &mut File, text: &Text, assembler: &mut Assembler) -> Result<()> {
         let [trap, end] = [assembler.control("s_trap", ABORT_TRAP), assembler.op("s_endpgm", &[], &[])]
             .map(|op| op.expect("every target has it").instruction.words()[0]);
         for kernel in self.trapping() {
-            let entry = text.address + text.bytes.len() as u64;
-            text.pad(trap, 1);
-            text.pad(end, ENTRY_ALIGNMENT / 4 - 1);
+            let entry = text.end(&file.bytes);
+            pad(&mut file.bytes, trap, 1);
+            pad(&mut file.bytes, end, ENTRY_ALIGNMENT / 4 - 1);
             let mut descriptor = KernelDescriptor::from_bytes(&[0; KernelDescriptor::SIZE]);
             // A loader may yet launch a translation in its place, with the sizes that a program has read here.
             for field in [KernargSize, GroupSegmentSize, PrivateSegmentSize, UsesDynamicStack] {

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rj_analysis::effects::Flow;
 use rj_analysis::flow::{Block, Graph};
-use rj_analysis::hazards::{History, Subroutine};
+use rj_analysis::hazards::{History, Marks, Subroutine};
 use rj_analysis::waits::Outstanding;
 use rj_analysis::{Op, RegisterSet};
 
@@ -18,6 +18,7 @@ struct Coverer<'a> {
     stream: &'a Stream,
     graph: &'a Graph,
     assembler: &'a mut Assembler,
+    marks: Marks,
     /// By block, what goes before which positions.
     additions: Vec<Vec<(usize, Item)>>,
     /// By block, with the registers that each touches.
@@ -25,25 +26,31 @@ struct Coverer<'a> {
 }
 
 pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assembler) {
-    let (graph, start) =
-        (&skeleton(stream, original), (Outstanding::default(), History::new(assembler.hazard_rules())));
-    let additions = vec![Vec::new(); graph.blocks.len()];
-    let mut coverer = Coverer { stream, graph, assembler, additions, subroutines: BTreeMap::new() };
+    let (graph, rules) =
+        (&skeleton(stream, original).in_pieces(), assembler.hazard_rules(assembler.translates));
+    let code = stream
+        .items
+        .iter()
+        .filter_map(|item| if let Item::Code(code) = item { Some(&code.op) } else { None });
+    let marks = rules.marks_of(code, !graph.subroutines.is_empty());
+    let (start, additions) =
+        ((Outstanding::default(), History::assuming(rules, marks)), vec![Vec::new(); graph.blocks.len()]);
+    let mut coverer = Coverer { stream, graph, assembler, marks, additions, subroutines: BTreeMap::new() };
     let join = |ours: &mut State, theirs: &State| ours.0.join(&theirs.0) | ours.1.join(&theirs.1);
     // A block's last visit is the one with every path to it.
-    graph.around_subroutines().settle(start, |block, state| coverer.visit(block, state), join);
+    graph.settle(start, |block, state| coverer.visit(block, state), join);
     let insertions = coverer.additions.into_iter().flatten().collect();
     stream.insert(insertions);
 }
 
 impl Coverer<'_> {
     fn visit(&mut self, block: usize, (outstanding, history): &mut State) {
-        let Self { stream, graph, assembler, additions, subroutines } = self;
+        let Self { stream, graph, assembler, marks, additions, subroutines } = self;
         let (positions, added) = (graph.blocks[block].instructions.clone(), &mut additions[block]);
         let (items, is_subroutine) = (&stream.items[..positions.end], graph.subroutines.contains(&block));
         let callee = graph.callee(block).map(|callee| &subroutines[&callee]);
         if is_subroutine {
-            history.enter_subroutine();
+            history.assume(*marks);
         }
         added.clear();
         for position in positions.clone() {
@@ -60,7 +67,7 @@ impl Coverer<'_> {
             {
                 add(&assembler.wait(wait), history);
             }
-            if position + 1 == items.len() {
+            if position + 1 == items.len() && (is_subroutine || callee.is_some()) {
                 // Nothing that a subroutine touches is on its way when it starts, or when it returns.
                 let awaited = callee
                     .map(|callee| callee.1)

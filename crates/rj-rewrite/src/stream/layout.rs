@@ -37,10 +37,11 @@ pub(crate) struct Laid {
     distances: Vec<Distance>,
 }
 
-/// The new code of a whole file.
+/// The new code of a whole file, which is written straight to the end of that.
 pub(crate) struct Text {
     pub address: u64,
-    pub bytes: Vec<u8>,
+    /// Where in the file it starts, which is aligned as its address is.
+    pub offset: usize,
     /// The rows of [`Origin::SECTION`].
     pub origins: Vec<u8>,
     pub data_links: Vec<DataLink>,
@@ -171,21 +172,21 @@ fn align(bytes: &mut Vec<u8>) {
     pad(bytes, NOP, (bytes.len().next_multiple_of(ENTRY_ALIGNMENT) - bytes.len()) / 4);
 }
 
-fn pad(bytes: &mut Vec<u8>, word: u32, count: usize) {
+pub(crate) fn pad(bytes: &mut Vec<u8>, word: u32, count: usize) {
     bytes.extend(std::iter::repeat_n(word.to_le_bytes(), count).flatten());
 }
 
 impl Text {
-    pub fn pad(&mut self, word: u32, count: usize) {
-        pad(&mut self.bytes, word, count);
+    /// The address of the next byte.
+    pub fn end(&self, file: &[u8]) -> u64 {
+        self.address + (file.len() - self.offset) as u64
     }
 
     /// Adds a unit whose data is at `data`, and gives its address.
-    pub fn append(&mut self, unit: &Laid, data: u64) -> u64 {
-        align(&mut self.bytes);
-        let (offset, mut low) = (self.bytes.len(), 0);
-        let address = self.address + offset as u64;
-        self.bytes.extend_from_slice(&unit.bytes);
+    pub fn append(&mut self, file: &mut Vec<u8>, unit: &Laid, data: u64) -> u64 {
+        align(file);
+        let (offset, address, mut low) = (file.len(), self.end(file), 0);
+        file.extend_from_slice(&unit.bytes);
         for row in &unit.origins {
             self.origins
                 .extend_from_slice(&Origin { address: row.address + address as u32, ..*row }.to_bytes());
@@ -197,7 +198,7 @@ impl Text {
                 Aim::Data(offset) => data + u64::from(offset),
             };
             let half = aimed_at.wrapping_sub(address + u64::from(anchor)) >> if is_high { 32 } else { 0 };
-            self.bytes[offset + end as usize - 4..][..4].copy_from_slice(&(half as u32).to_le_bytes());
+            file[offset + end as usize - 4..][..4].copy_from_slice(&(half as u32).to_le_bytes());
             match (aim, address as u32 + start) {
                 (Aim::Data(offset), high) if is_high => self.data_links.push(DataLink { low, high, offset }),
                 (_, own) => low = own,

@@ -8,7 +8,7 @@ mod layout;
 
 use std::rc::Rc;
 
-pub(crate) use layout::{DataLink, Laid, Text};
+pub(crate) use layout::{DataLink, Laid, Text, pad};
 use rj_analysis::Op;
 use rj_analysis::flow::Graph;
 

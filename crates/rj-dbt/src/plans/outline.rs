@@ -14,6 +14,8 @@ use crate::machine::Machine;
 /// A subroutine has at least this many steps, and this many for each dword that is copied in or out.
 const SHORTEST: usize = 24;
 const STEPS_PER_COPY: usize = 2;
+/// A branch must be able to leap over it, as no island can lie within.
+const LONGEST: usize = 1000;
 
 /// An operand that the subroutine finds in a temporary.
 #[derive(Clone, Copy, Default)]
@@ -34,7 +36,7 @@ fn bulk(program: &Program) -> Option<std::ops::Range<usize>> {
     };
     let starts = (1..program.steps.len()).filter(|&start| activates_all(&program.steps[start - 1]));
     let runs = starts.map(|start| start..start + program.steps[start..].iter().take_while(is_plain).count());
-    runs.max_by_key(ExactSizeIterator::len).filter(|run| run.len() >= SHORTEST)
+    runs.max_by_key(ExactSizeIterator::len).filter(|run| (SHORTEST..=LONGEST).contains(&run.len()))
 }
 
 /// None unless that would pay.

@@ -108,7 +108,10 @@ fn item(code: &Code, instruction: &Instruction) -> Option<Item> {
             .operands()
             .any(|(_, operand)| matches!(operand.location, Location::Integer(_) | Location::Float(_)))
         && (name.contains("_pk_") || name.contains("_dot2"));
+    // A result that is kept in memory must be stored under the old EXEC.
+    let carries_to_exec = code.operand(instruction, Role::CarryOut).is_some_and(Arg::is_exec);
     if wraps
+        || carries_to_exec
         || reads_otherwise
         || is_short
         || matches!(format, Format::Vop1 | Format::Vop3)

@@ -4,8 +4,8 @@ use rj_analysis::effects::Flow;
 use rustc_hash::FxHashMap;
 
 use super::{Code, Item, Label, Link, Stream};
-use crate::Result;
 use crate::assembler::Assembler;
+use crate::{Refusal, Result};
 
 /// Half of what a branch reaches, which leaves room for the islands and for hazards' remedies.
 const REACH: usize = 64 << 10;
@@ -40,9 +40,12 @@ pub(super) fn add(stream: &mut Stream, assembler: &mut Assembler) -> Result<()> 
         let mut route = Vec::new();
         while at.abs_diff(to) > REACH {
             let island = match at < to {
-                true => islands.partition_point(|island| island.offset <= at + REACH) - 1,
+                true => islands.partition_point(|island| island.offset <= at + REACH).wrapping_sub(1),
                 false => islands.partition_point(|island| island.offset < at - REACH),
             };
+            if islands.get(island).is_none_or(|island| island.offset.abs_diff(to) >= at.abs_diff(to)) {
+                return Err(Refusal::BranchRange);
+            }
             route.push(island);
             at = islands[island].offset;
         }

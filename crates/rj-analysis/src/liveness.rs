@@ -86,8 +86,10 @@ impl Liveness {
         }
         live.in_any_lane.subtract(if self.has_all_lanes[index] { &uses.kills_active } else { &uses.kills });
         live.in_active_lanes.subtract(&uses.kills_active);
-        live.in_any_lane.add(&uses.reads);
-        live.in_active_lanes.add(&uses.reads);
+        uses.reads.each(|word, bits| {
+            *live.in_any_lane.word(word) |= bits;
+            *live.in_active_lanes.word(word) |= bits;
+        });
         for (is_read, hidden) in [
             (matches!(op.flow, Flow::Call(None)), &self.arguments),
             (uses.indexes_vectors | uses.indexes_scalars, &self.indexed),

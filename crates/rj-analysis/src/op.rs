@@ -74,7 +74,8 @@ pub struct Op {
     pub addressing: Addressing,
     /// It reads the program counter, or transfers control in a way that [`Self::flow`] does not tell.
     pub(crate) handles_pc: bool,
-    pub(crate) writes_mode: bool,
+    pub writes_mode: bool,
+    pub(crate) changes_addressing: bool,
     /// An [`OpCache`](crate::OpCache) counts those that it makes, so that a table can keep more about each.
     pub number: u32,
     derived: OnceCell<Derived>,
@@ -88,6 +89,8 @@ struct Derived {
     shape: Arc<Shape>,
     footprint: Footprint,
     uses: Uses,
+    /// [`RegisterList::sgprs`] of its reads and of its writes.
+    sgprs: [[u64; 2]; 2],
 }
 
 /// An instruction's [`Effects`] on registers, in the form that dataflow needs.
@@ -106,6 +109,8 @@ pub struct Uses {
     pub(crate) needs_scc: Option<bool>,
     /// One more than the highest SGPR that it names, VGPR below [`FIRST_AGPR`], and vector register from there on.
     pub ends: [u16; 3],
+    /// What it reads or writes.
+    pub named: RegisterList,
     pub reads: RegisterList,
     pub writes: RegisterList,
     /// The registers that it overwrites in all lanes, whatever EXEC holds.
@@ -137,7 +142,7 @@ impl Uses {
     pub fn touches(&self, register: Register) -> bool {
         let indexes =
             if matches!(register, Register::Vector(_)) { self.indexes_vectors } else { self.indexes_scalars };
-        indexes || self.reads.contains(register) || self.writes.contains(register)
+        indexes || self.named.contains(register)
     }
 }
 
@@ -151,12 +156,14 @@ impl Op {
             flow: Flow::Next,
             handles_pc,
             writes_mode: false,
+            changes_addressing: false,
             number: 0,
             derived,
             effects,
         };
         if matches!(instruction.format(), Format::Sopp | Format::Sop1 | Format::Sopk | Format::Sopc) {
             op.writes_mode = op.uses().writes.contains(Scalar::MODE);
+            op.changes_addressing = flow::changes_addressing(&op);
             op.flow = match (op.derived().shape.flow(&instruction), instruction.branch_offset()) {
                 // Only a debugger takes it, but it must still lead somewhere.
                 (Flow::Next, Some(distance)) => Flow::Branch(distance.into()),
@@ -194,16 +201,15 @@ impl Op {
         &self.derived().uses
     }
 
-    /// Reads something from each of the cache lines that passes over code look at.
-    #[inline(always)]
-    pub(crate) fn touch(&self) -> usize {
-        self.instruction.size()
-            + self.derived.get().map_or(0, |derived| usize::from(derived.uses.writes.is_empty()))
-    }
-
     #[inline]
     pub(crate) fn footprint(&self) -> Footprint {
         self.derived().footprint
+    }
+
+    #[inline]
+    pub(crate) fn sgprs(&self, is_write: bool) -> u128 {
+        let [low, high] = self.derived().sgprs[usize::from(is_write)];
+        u128::from(high) << 64 | u128::from(low)
     }
 
     #[inline]
@@ -233,6 +239,7 @@ impl Op {
                 ),
             };
             uses.ends[file] = uses.ends[file].max(end);
+            uses.named.insert(registers.clone());
             if run.is_write { &mut uses.writes } else { &mut uses.reads }.insert(registers.clone());
             for (kills, is_killed) in [&mut uses.kills, &mut uses.kills_active].into_iter().zip(run.kills) {
                 if is_certain && is_killed {
@@ -240,6 +247,7 @@ impl Op {
                 }
             }
         }
-        Derived { footprint: Footprint::of(&uses), shape, uses }
+        let sgprs = [&uses.reads, &uses.writes].map(RegisterList::sgprs);
+        Derived { footprint: Footprint::of(&uses), shape, uses, sgprs }
     }
 }

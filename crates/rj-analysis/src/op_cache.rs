@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use rj_isa::{DecodeError, Format, Instruction, Target, WaveSize};
+use rustc_hash::FxHashMap;
 
 use crate::{Addressing, Op};
 
@@ -10,25 +11,29 @@ use crate::{Addressing, Op};
 const PREFIX_BITS: u32 = 9;
 /// A root starts again when it has this many instructions, which take some 150 MB.
 const CAPACITY: usize = 1 << 19;
-/// The most dwords that an instruction has.
-const LONGEST: usize = 5;
-/// How many instructions are fetched at once.
+/// The most dwords of an instruction in the fast table. Longer ones are rare.
+const SHORT: usize = 3;
+/// How many instructions are looked up at once.
 const AHEAD: usize = 16;
 
-/// A place in a table that is probed linearly. Comparing `hash` first spares most visits to other instructions.
+/// A short instruction's dwords with zeros after them, and then its length.
+type Key = [u64; 2];
+
+/// A place in a table that is probed linearly.
 #[derive(Clone, Default)]
 struct Slot {
-    hash: u64,
+    key: Key,
     op: Option<Rc<Op>>,
 }
 
 /// The instructions of one target, wave size and addressing.
 struct Root {
     key: (Target, WaveSize, Addressing),
-    /// By prefix, a bit for each length in dwords that an instruction with it has had.
+    /// By [`prefix`], the least length in dwords that a short instruction with it has had, or zero.
     lengths: [u8; 4 << PREFIX_BITS],
     slots: Vec<Slot>,
     count: usize,
+    long: FxHashMap<[u32; 5], Rc<Op>>,
 }
 
 /// One can serve many files.
@@ -49,78 +54,65 @@ fn prefix(word: u32) -> usize {
     ((word >> (32 - PREFIX_BITS)) as usize) << 2 | usize::from(low >= 0xf9) << 1 | usize::from(next == 0xff)
 }
 
-/// An instruction's dwords in pairs, with zeros after the last.
-type Pairs = [u64; LONGEST.div_ceil(2)];
-
 #[inline(always)]
-fn pairs(words: &[u32; LONGEST], length: usize) -> Pairs {
-    const MASKS: [Pairs; 8] = {
-        let (half, all) = (u32::MAX as u64, u64::MAX);
-        [[0; 3], [half, 0, 0], [all, 0, 0], [all, half, 0], [all, all, 0], [all, all, half], [0; 3], [0; 3]]
-    };
-    let pair = |first: usize| {
-        u64::from(words[first]) | words.get(first + 1).map_or(0, |&high| u64::from(high) << 32)
-    };
-    std::array::from_fn(|index| pair(2 * index) & MASKS[length % 8][index])
+fn key([low, high]: Key, length: u8) -> Key {
+    const MASKS: [Key; SHORT + 1] =
+        [[0, 0], [u32::MAX as u64, 0], [u64::MAX, 0], [u64::MAX, u32::MAX as u64]];
+    let masks = MASKS[usize::from(length) % MASKS.len()];
+    [low & masks[0], high & masks[1] | u64::from(length) << 32]
 }
 
 #[inline(always)]
-fn hash([first, second, third]: Pairs) -> u64 {
-    let bits = first ^ (second ^ third << 19).wrapping_mul(0xd6e8_feb8_6659_fd93);
-    (bits ^ bits >> 32).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+fn start_of(bytes: &[u8]) -> Option<Key> {
+    let bits = u128::from_le_bytes(*bytes.first_chunk()?);
+    Some([bits as u64, (bits >> 64) as u64])
 }
 
-#[inline(always)]
-fn words_of(bytes: &[u8]) -> Option<[u32; LONGEST]> {
-    let bytes = bytes.first_chunk::<{ 4 * LONGEST }>()?;
-    Some(std::array::from_fn(|index| u32::from_le_bytes(bytes.as_chunks().0[index])))
-}
-
-fn pairs_of(instruction: &Instruction) -> Pairs {
-    pairs(instruction.padded_words(), instruction.words().len())
+fn key_of(instruction: &Instruction) -> Option<Key> {
+    let [a, b, c, ..] = instruction.padded_words().map(u64::from);
+    (instruction.words().len() <= SHORT).then(|| key([b << 32 | a, c], instruction.words().len() as u8))
 }
 
 impl Root {
-    #[inline]
-    fn home(&self, hash: u64) -> usize {
-        (hash >> (64 - self.slots.len().trailing_zeros())) as usize
+    #[inline(always)]
+    fn home(&self, [low, high]: Key) -> usize {
+        let mixed = (low ^ low >> 29 ^ high.rotate_left(21)).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        (mixed >> 32) as usize & (self.slots.len() - 1)
     }
 
     #[inline(always)]
-    fn find(&self, words: &[u32; LONGEST], length: usize) -> Option<&Rc<Op>> {
-        let wanted = pairs(words, length);
-        let hash = hash(wanted);
-        let mut place = self.home(hash);
+    fn find(&self, key: Key, mut place: usize) -> Option<&Rc<Op>> {
         loop {
             let slot = &self.slots[place];
-            let op = slot.op.as_ref()?;
-            if slot.hash == hash
-                && op.instruction.size() == 4 * length
-                && pairs(op.instruction.padded_words(), LONGEST) == wanted
-            {
-                return Some(op);
+            if (slot.key[0] ^ key[0]) | (slot.key[1] ^ key[1]) == 0 || slot.op.is_none() {
+                return slot.op.as_ref();
             }
             place = (place + 1) & (self.slots.len() - 1);
         }
     }
 
     fn insert(&mut self, op: Rc<Op>) {
-        if self.count == CAPACITY {
+        if self.count + self.long.len() == CAPACITY {
             self.slots.fill(Slot::default());
+            self.long.clear();
             self.count = 0;
-        } else if 3 * self.count >= self.slots.len() {
+        } else if 2 * self.count >= self.slots.len() {
             let larger = vec![Slot::default(); 2 * self.slots.len()];
             let old = std::mem::replace(&mut self.slots, larger);
             old.into_iter().filter(|slot| slot.op.is_some()).for_each(|slot| self.put(slot));
         }
-        let words = op.instruction.words();
-        self.lengths[prefix(words[0])] |= 1 << words.len();
+        let Some(key) = key_of(&op.instruction) else {
+            self.long.insert(*op.instruction.padded_words(), op);
+            return;
+        };
+        let (least, length) = (&mut self.lengths[prefix(key[0] as u32)], op.instruction.words().len() as u8);
+        *least = if *least == 0 { length } else { length.min(*least) };
         self.count += 1;
-        self.put(Slot { hash: hash(pairs_of(&op.instruction)), op: Some(op) });
+        self.put(Slot { key, op: Some(op) });
     }
 
     fn put(&mut self, slot: Slot) {
-        let mut place = self.home(slot.hash);
+        let mut place = self.home(slot.key);
         while self.slots[place].op.is_some() {
             place = (place + 1) & (self.slots.len() - 1);
         }
@@ -130,7 +122,6 @@ impl Root {
 
 impl OpCache {
     /// The instruction at the start of `bytes`.
-    #[inline]
     pub fn decode(
         &mut self,
         target: Target,
@@ -139,57 +130,65 @@ impl OpCache {
         bytes: &[u8],
     ) -> Result<Rc<Op>, DecodeError> {
         let root = self.root(target, wave, addressing);
-        self.decode_sized(root, bytes).map(|found| found.0)
-    }
-
-    /// With its size, which comes from the path taken: the next look-up then need not wait for this one's memory.
-    #[inline(always)]
-    pub(crate) fn decode_sized(
-        &mut self,
-        root: RootId,
-        bytes: &[u8],
-    ) -> Result<(Rc<Op>, usize), DecodeError> {
-        if let Some(words) = words_of(bytes) {
-            let table = &self.roots[root.0];
-            // No instruction is the beginning of another, so whichever length is found is right.
-            let mut lengths = table.lengths[prefix(words[0])];
-            while lengths != 0 {
-                let length = lengths.trailing_zeros() as usize;
-                if let Some(op) = table.find(&words, length) {
-                    return Ok((op.clone(), 4 * length));
-                }
-                lengths &= lengths - 1;
-            }
-        }
-        self.decode_new(root, bytes)
-    }
-
-    /// Starts to fetch what the look-ups at the start of `bytes` will need, and tells for how many bytes. Each look-up alone
-    /// would wait for memory twice.
-    #[inline]
-    pub(crate) fn warm(&self, root: RootId, bytes: &[u8]) -> usize {
-        let (table, mut offset, mut homes) = (&self.roots[root.0], 0, [0; AHEAD]);
-        for home in &mut homes {
-            let Some(words) = words_of(&bytes[offset..]) else { break };
-            let length = (table.lengths[prefix(words[0])] | 1 << LONGEST).trailing_zeros() as usize;
-            (*home, offset) = (table.home(hash(pairs(&words, length))), offset + 4 * length);
-        }
-        let ops = homes.map(|home| table.slots[home].op.as_ref());
-        std::hint::black_box(ops.map(|op| op.map(|op| op.touch())));
-        offset
+        self.decode_in(root, bytes)
     }
 
     #[inline(never)]
-    fn decode_new(&mut self, root: RootId, bytes: &[u8]) -> Result<(Rc<Op>, usize), DecodeError> {
-        let (target, wave, addressing) = self.roots[root.0].key;
-        rj_isa::decode(target, wave, bytes).map(|new| (self.get(&new, addressing), new.size()))
+    pub(crate) fn decode_in(&mut self, root: RootId, bytes: &[u8]) -> Result<Rc<Op>, DecodeError> {
+        let table = &self.roots[root.0];
+        // No instruction is the beginning of another, so whichever length is found is right.
+        let mut keys =
+            start_of(bytes).into_iter().flat_map(|start| [1, 2, 3].map(|length| key(start, length)));
+        if let Some(op) = keys.find_map(|key| table.find(key, table.home(key))) {
+            return Ok(op.clone());
+        }
+        let (target, wave, addressing) = table.key;
+        rj_isa::decode(target, wave, bytes).map(|new| self.get(&new, addressing))
+    }
+
+    /// Gives `take` the instructions at the start of `bytes` with their sizes, until it says no more or some have been
+    /// given. There is at least one. Their look-ups wait for memory together, and not one after the other.
+    #[inline(always)]
+    pub(crate) fn decode_some(
+        &mut self,
+        root: RootId,
+        bytes: &[u8],
+        mut take: impl FnMut(&Rc<Op>, usize) -> bool,
+    ) -> Result<(), DecodeError> {
+        let (table, mut offset, mut sum) = (&self.roots[root.0], 0, 0);
+        let mut wanted = [([u64::MAX; 2], 0); AHEAD];
+        for wanted in &mut wanted {
+            let Some(start) = bytes.get(offset..).and_then(start_of) else { break };
+            let length = table.lengths[prefix(start[0] as u32)];
+            let key = key(start, length);
+            (*wanted, offset) = ((key, table.home(key)), offset + 4 * usize::from(length));
+            sum += table.slots[wanted.1].key[0] as u8 as u32;
+        }
+        std::hint::black_box(sum);
+        offset = 0;
+        for &(key, home) in &wanted {
+            let Some(op) = table.find(key, home) else {
+                let op = self.decode_in(root, &bytes[offset..])?;
+                take(&op, op.instruction.size());
+                break;
+            };
+            let size = 4 * (key[1] >> 32) as usize;
+            offset += size;
+            if !take(op, size) {
+                break;
+            }
+        }
+        Ok(())
     }
 
     pub fn get(&mut self, instruction: &Instruction, addressing: Addressing) -> Rc<Op> {
-        let (root, words) =
-            (self.root(instruction.target(), instruction.wave_size(), addressing), instruction.words());
-        let known = self.roots[root.0].find(instruction.padded_words(), words.len()).cloned();
-        known.unwrap_or_else(|| self.insert(root, *instruction))
+        let root = self.root(instruction.target(), instruction.wave_size(), addressing);
+        let table = &self.roots[root.0];
+        let known = match key_of(instruction) {
+            Some(key) => table.find(key, table.home(key)),
+            None => table.long.get(instruction.padded_words()),
+        };
+        known.cloned().unwrap_or_else(|| self.insert(root, *instruction))
     }
 
     #[inline]
@@ -200,7 +199,8 @@ impl OpCache {
 
     #[cold]
     fn add_root(&mut self, key: (Target, WaveSize, Addressing)) -> usize {
-        self.roots.push(Root { key, lengths: [0; _], slots: vec![Slot::default(); 256], count: 0 });
+        let (slots, long) = (vec![Slot::default(); 256], FxHashMap::default());
+        self.roots.push(Root { key, lengths: [0; _], slots, count: 0, long });
         self.roots.len() - 1
     }
 

@@ -13,6 +13,16 @@ const RUNS: usize = 8;
 const LENGTH_BITS: u32 = 5;
 const LONGEST_RUN: u16 = (1 << LENGTH_BITS) - 1;
 
+/// By a run's length, its bits.
+const LOW_BITS: [u64; 1 << LENGTH_BITS] = {
+    let (mut masks, mut length) = ([0; _], 0);
+    while length < masks.len() {
+        masks[length] = (1 << length) - 1;
+        length += 1;
+    }
+    masks
+};
+
 #[inline]
 pub(crate) fn number(register: Register) -> usize {
     match register {
@@ -30,7 +40,7 @@ fn place(register: Register) -> (usize, u64) {
 pub struct RegisterSet([u64; WORDS]);
 
 /// The few registers of one instruction.
-// It is small, and its loops have fixed lengths: passes over code wait for memory and for mispredicted branches.
+// It is small, since passes over code wait for memory.
 #[derive(Clone, Debug)]
 pub struct RegisterList {
     /// Consecutive registers in one word of a set: the first one's number, then how many. The empty ones come
@@ -156,12 +166,12 @@ impl RegisterList {
 
     /// Its SGPRs, VCC and trap temporaries, as a bit for each.
     #[inline]
-    pub(crate) fn sgprs(&self) -> u128 {
+    pub(crate) fn sgprs(&self) -> [u64; 2] {
         let (mut low, mut high) = (0, 0);
         self.each(|word, bits| {
             (low, high) = (low | if word == 0 { bits } else { 0 }, high | if word == 1 { bits } else { 0 })
         });
-        (u128::from(high) << 64 | u128::from(low)) & ((1 << Scalar::M0.index()) - 1)
+        [low, high & ((1 << (Scalar::M0.index() - 64)) - 1)]
     }
 
     /// Adds the registers with these [numbers](number).
@@ -186,13 +196,16 @@ impl RegisterList {
     pub(crate) fn each(&self, mut visit: impl FnMut(usize, u64)) {
         let mut part = Some(self);
         while let Some(Self { runs, more }) = part {
-            for half in runs.as_chunks::<{ RUNS / 2 }>().0 {
-                for run in half {
-                    let first = usize::from(run >> LENGTH_BITS);
-                    visit(first / 64, ((1 << (run & LONGEST_RUN)) - 1) << (first % 64));
-                }
-                if runs[RUNS / 2] & LONGEST_RUN == 0 {
+            for pair in runs.as_chunks::<2>().0 {
+                if pair[0] & LONGEST_RUN == 0 {
                     return;
+                }
+                for run in pair {
+                    let first = usize::from(run >> LENGTH_BITS);
+                    visit(
+                        (first / 64).min(WORDS - 1),
+                        LOW_BITS[usize::from(run & LONGEST_RUN)] << (first % 64),
+                    );
                 }
             }
             part = more.as_deref();

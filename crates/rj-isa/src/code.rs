@@ -90,7 +90,9 @@ pub(crate) fn of(target: Target, location: Location) -> Option<u32> {
         Location::Ttmp(index) => Some(FIRST_TTMP + u32::from(index)),
         Location::Vgpr(index) => Some(VECTOR | u32::from(index)),
         Location::Agpr(index) => Some(ACCUMULATION | VECTOR | u32::from(index)),
-        Location::Special(wanted) => (0..VECTOR).find(|code| special(target, *code) == Some(wanted)),
+        Location::Special(wanted) => {
+            (102..128).chain(230..255).find(|code| special(target, *code) == Some(wanted))
+        }
         Location::Integer(value @ 0..) => Some(ZERO + value as u32),
         Location::Integer(value) => Some(192 + u32::from(value.unsigned_abs())),
         Location::Float(value) => Some(FIRST_FLOAT + value as u32),

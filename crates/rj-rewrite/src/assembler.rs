@@ -8,8 +8,8 @@ use rj_analysis::{Addressing, Op, OpCache};
 use rj_isa::{Builder, EncodeError, Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
 use rustc_hash::FxHashMap;
 
-/// Probes repeat few instructions apart from their offsets, so more than this would be little use.
-const CAPACITY: usize = 1 << 14;
+/// How many answers are kept. Probes repeat few instructions apart from their offsets.
+const KEPT: usize = 1 << 11;
 
 type Sequence = Rc<[Rc<Op>]>;
 
@@ -32,10 +32,17 @@ fn pack(operands: &[(Role, Location)], fields: &[(Field, i32)]) -> Option<[u64; 
             Location::Special(special) => (6, special as u32),
             _ => return None,
         };
-        let role = [Role::Dst, Role::Src0, Role::Src1, Role::Address, Role::Data0, Role::Base, Role::Src2]
-            .iter()
-            .position(|&usual| usual == role)?;
-        *slot = kind << 48 | (role as u64) << 32 | u64::from(value);
+        let role = match role {
+            Role::Dst => 0,
+            Role::Src0 => 1,
+            Role::Src1 => 2,
+            Role::Src2 => 3,
+            Role::Address => 4,
+            Role::Data0 => 5,
+            Role::Base => 6,
+            _ => return None,
+        };
+        *slot = kind << 48 | role << 32 | u64::from(value);
     }
     for (slot, &(field, value)) in of_fields.iter_mut().zip(fields) {
         *slot = 7 << 48 | (field as u64) << 32 | u64::from(value as u32);
@@ -51,7 +58,8 @@ pub(crate) struct Assembler {
     pub may_replay: bool,
     /// A pass replaces every instruction, so the unit's banks, indexing and waits are not the new code's.
     pub translates: bool,
-    built: FxHashMap<Request, Rc<Op>>,
+    /// By a hash of the request.
+    built: Vec<Option<(Request, Rc<Op>)>>,
     /// By the address of a list of mnemonics, the opcodes of the one that the target has.
     opcodes: FxHashMap<(usize, usize, Target, WaveSize), Builder>,
     cures: FxHashMap<(Cure, Addressing), Sequence>,
@@ -67,7 +75,7 @@ impl Default for Assembler {
             wave: target.default_wave_size(),
             may_replay: true,
             translates: false,
-            built: FxHashMap::default(),
+            built: vec![None; KEPT],
             opcodes: FxHashMap::default(),
             cures: FxHashMap::default(),
             waits: FxHashMap::default(),
@@ -77,6 +85,7 @@ impl Default for Assembler {
 
 impl Assembler {
     /// See [`Editor::emit`](crate::Editor::emit). The result's addressing has the banks that it needs.
+    #[inline]
     pub fn op(
         &mut self,
         names: &'static str,
@@ -84,19 +93,24 @@ impl Assembler {
         fields: &[(Field, i32)],
     ) -> Result<Rc<Op>, EncodeError> {
         let Some(packed) = pack(operands, fields) else { return self.build(names, operands, fields) };
-        let request = (
-            names.as_ptr().addr(),
-            (names.len() as u32) << 16 | (self.target as u32) << 1 | self.wave as u32,
-            packed,
-        );
-        if let Some(op) = self.built.get(&request) {
+        let machine = (names.len() as u32) << 16 | (self.target as u32) << 1 | self.wave as u32;
+        let request = (names.as_ptr().addr(), machine, packed);
+        let sum = packed.iter().fold(request.0 as u64, |sum, &word| sum.rotate_left(23) ^ word);
+        let place = (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - KEPT.ilog2())) as usize;
+        let differences = |known: &Request| {
+            known
+                .2
+                .iter()
+                .zip(packed)
+                .fold((known.0 ^ request.0) as u64 | u64::from(known.1 ^ machine), |all, (a, b)| all | a ^ b)
+        };
+        if let Some((known, op)) = &self.built[place]
+            && differences(known) == 0
+        {
             return Ok(op.clone());
         }
         let op = self.build(names, operands, fields)?;
-        if self.built.len() == CAPACITY {
-            self.built.clear();
-        }
-        self.built.insert(request, op.clone());
+        self.built[place] = Some((request, op.clone()));
         Ok(op)
     }
 

@@ -54,7 +54,7 @@ impl Job<'_> {
 
     /// Takes kernels until none is left, and edits those that call nothing.
     pub fn edit_share(&self, passes: &mut [&mut dyn Pass], assembler: &mut Assembler) -> Vec<Done> {
-        let (mut units, mut done, mut data_size) = (Units::new(self.object, self.source), Vec::new(), 0);
+        let (units, mut done, mut data_size) = (Units::new(self.object, self.source), Vec::new(), 0);
         while let Some(&kernel) = self.wanted.get(self.taken.fetch_add(1, Ordering::Relaxed)) {
             let unit = units.alone(kernel, &mut assembler.cache);
             done.extend(unit.map(|unit| self.run(unit, passes, assembler, &mut data_size)));

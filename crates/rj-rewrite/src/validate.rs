@@ -79,7 +79,7 @@ impl<'a> Validator<'a> {
 
     /// Checks those of `kernels` that are new and call nothing.
     pub fn check_alone(&self, kernels: &[usize]) -> Findings {
-        let mut units = self.units();
+        let units = self.units();
         let new = kernels.iter().filter(|&&kernel| self.candidate.plans[kernel].is_some());
         new.filter_map(|&kernel| units.alone(kernel, &mut self.assembler.borrow_mut().cache))
             .flat_map(|unit| self.judge(unit))
@@ -215,9 +215,7 @@ fn check_registers(unit: &Unit, object: &CodeObject, frames: &[Frame]) -> Result
         if !highest.into_iter().any(|register| beyond.contains(register)) {
             continue;
         }
-        let strays = |placed: &&flow::Placed| {
-            beyond.meets(&placed.op.uses().reads) | beyond.meets(&placed.op.uses().writes)
-        };
+        let strays = |placed: &&flow::Placed| beyond.meets(&placed.op.uses().named);
         if let Some(placed) = code.iter().find(|placed| strays(placed) && is_added(object, placed)) {
             return Err(format!(
                 "`{}` at {:#x} uses a register that its kernel lacks",

@@ -8,6 +8,11 @@ use super::{FlowError, Graph};
 use crate::op::environment;
 use crate::{Addressing, Effects, Op, OpCache};
 
+/// Whether an instruction can end the addressing that a wave starts with.
+pub(crate) fn changes_addressing(op: &Op) -> bool {
+    op.writes_mode && after(op, Addressing::default()) != Some(Addressing::default())
+}
+
 fn after(op: &Op, before: Addressing) -> Option<Addressing> {
     let instruction = &op.instruction;
     if let Some(mode) = Effects::of(&environment(instruction), before.mode(), instruction).mode_after {

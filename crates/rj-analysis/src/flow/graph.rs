@@ -151,6 +151,14 @@ impl Graph {
             block.successors.iter().for_each(|&successor| loop_ends[successor] = index);
         }
         let (mut next, mut again) = (0, None::<(usize, usize)>);
+        let (mut settled, mut scanned, mut returns_from, mut spares) = (0, 0, 0, Vec::new());
+        let copy = |state: &S, spares: &mut Vec<Box<S>>| match spares.pop() {
+            Some(mut spare) => {
+                S::clone_from(&mut spare, state);
+                spare
+            }
+            None => Box::new(state.clone()),
+        };
         loop {
             if let Some((start, _)) = again.take_if(|again| next > again.1) {
                 next = start;
@@ -160,7 +168,10 @@ impl Graph {
             if !std::mem::take(queued) {
                 continue;
             }
-            let mut state = if ways_in[block] > 1 { states[block].clone() } else { states[block].take() };
+            let mut state = match &states[block] {
+                Some(known) if ways_in[block] > 1 => Some(copy(known, &mut spares)),
+                _ => states[block].take(),
+            };
             run(block, state.as_deref_mut().expect("a queued block has one"));
             let successors = &self.blocks[block].successors;
             for (place, &successor) in successors.iter().enumerate() {
@@ -170,14 +181,26 @@ impl Graph {
                             continue;
                         }
                     }
-                    (slot, _) => {
-                        *slot = if place + 1 == successors.len() { state.take() } else { state.clone() }
+                    (slot, Some(state)) if place + 1 < successors.len() => {
+                        *slot = Some(copy(state, &mut spares))
                     }
+                    (slot, _) => *slot = state.take(),
                 }
                 is_queued[successor] = true;
                 if successor <= block {
                     let (start, end) = again.unwrap_or((successor, block));
                     again = Some((start.min(successor), end.max(loop_ends[successor])));
+                }
+            }
+            spares.extend(state);
+            // Once no edge leads back to this block or before it, those states are of no more use.
+            if again.is_none() && scanned <= block {
+                returns_from =
+                    loop_ends[scanned..=block].iter().fold(returns_from, |last, &end| last.max(end));
+                scanned = block;
+                if returns_from <= block {
+                    spares.extend(states[settled..=block].iter_mut().filter_map(Option::take));
+                    settled = block + 1;
                 }
             }
         }

@@ -8,6 +8,7 @@ mod graph;
 mod routine;
 mod unit;
 
+pub(crate) use addressing::changes_addressing;
 pub use graph::{Block, Graph, Placed};
 pub(crate) use routine::handles_pc;
 pub use unit::{Kernel, PcRead, Refused, Routine, Unit, Units, entry_addresses, units};

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::rc::Rc;
 
 use rj_code::{CodeObject, SymbolKind};
 use rj_isa::{Format, Location, Role, Target, WaveSize};
@@ -49,7 +50,7 @@ pub(super) struct Traced {
     pub calls: Vec<u64>,
     /// Where each of its [subroutines](super::Graph::subroutines) starts and returns, with the pair that it returns through.
     pub subroutines: BTreeMap<u64, (u64, Option<Location>)>,
-    pub writes_mode: bool,
+    pub changes_addressing: bool,
 }
 
 pub(super) struct Tracer<'a> {
@@ -57,8 +58,6 @@ pub(super) struct Tracer<'a> {
     pub target: Target,
     /// Each function's name and size, by its address.
     pub functions: FxHashMap<u64, (&'a str, u64)>,
-    /// By section, a bit for each dword at which the present trace has found an instruction.
-    visits: Vec<Vec<u64>>,
 }
 
 impl<'a> Tracer<'a> {
@@ -68,10 +67,7 @@ impl<'a> Tracer<'a> {
             .iter()
             .filter(|symbol| symbol.kind == SymbolKind::Function && symbol.section.is_some());
         let functions = symbols.map(|symbol| (symbol.address, (symbol.name, symbol.size))).collect();
-        let dwords =
-            |section: &rj_code::Section| if section.is_executable { section.bytes.len() / 4 } else { 0 };
-        let visits = object.sections.iter().map(|section| vec![0; dwords(section).div_ceil(64)]).collect();
-        Self { object, target, functions, visits }
+        Self { object, target, functions }
     }
 
     pub fn is_rewritten(&self) -> bool {
@@ -90,34 +86,8 @@ impl<'a> Tracer<'a> {
         (address.is_multiple_of(4) && !is_data).then_some(index)
     }
 
-    pub fn trace(
-        &mut self,
-        entries: &[u64],
-        wave: WaveSize,
-        cache: &mut OpCache,
-    ) -> Result<Traced, FlowError> {
+    pub fn trace(&self, entries: &[u64], wave: WaveSize, cache: &mut OpCache) -> Result<Traced, FlowError> {
         let index = self.code_section(entries[0]).ok_or(FlowError::Stray(entries[0]))?;
-        let (mut visits, mut touched) = (std::mem::take(&mut self.visits[index]), Vec::new());
-        let mut is_new = |dword: usize| {
-            let word = visits.get_mut(dword / 64)?;
-            touched.extend((*word == 0).then_some(dword / 64));
-            Some(std::mem::replace(word, *word | 1 << (dword % 64)) >> (dword % 64) & 1 == 0)
-        };
-        let traced = self.trace_in(index, entries, wave, cache, &mut is_new);
-        touched.into_iter().for_each(|word| visits[word] = 0);
-        self.visits[index] = visits;
-        traced
-    }
-
-    /// `is_new` notes a visit to a dword of the section, and tells whether it is the first.
-    fn trace_in(
-        &self,
-        index: usize,
-        entries: &[u64],
-        wave: WaveSize,
-        cache: &mut OpCache,
-        mut is_new: impl FnMut(usize) -> Option<bool>,
-    ) -> Result<Traced, FlowError> {
         let section = &self.object.sections[index];
         // A call that does not return may be a function's last instruction.
         let end = self
@@ -129,38 +99,50 @@ impl<'a> Tracer<'a> {
         let size = end.map_or(0, |end| end - entries[0]).min(section.bytes.len() as u64);
         traced.code.reserve(size as usize / 4);
         let (mut pending, mut runs) = (entries.to_vec(), Vec::new());
-        let root = cache.root(self.target, wave, Addressing::default());
-        while let Some(mut address) = pending.pop() {
-            let (first, mut warmed) = (traced.code.len(), 0);
-            loop {
+        let (root, mut looks) = (cache.root(self.target, wave, Addressing::default()), Vec::new());
+        // By where each run of instructions starts, where it ends.
+        let mut covered = BTreeMap::<u64, u64>::new();
+        while let Some(start) = pending.pop() {
+            if covered.range(..=start).next_back().is_some_and(|run| start < *run.1) {
+                continue;
+            }
+            let limits = covered
+                .range(start..)
+                .next()
+                .map(|run| *run.0)
+                .into_iter()
+                .chain(end.filter(|&end| end > start));
+            let limit = limits.min().unwrap_or(u64::MAX);
+            let (first, mut address, mut goes_on) = (traced.code.len(), start, true);
+            while goes_on {
                 let offset = address.wrapping_sub(section.address) as usize;
-                let is_inside = offset.is_multiple_of(4) && offset < section.bytes.len() / 4 * 4;
-                if !is_inside.then(|| is_new(offset / 4)).flatten().ok_or(FlowError::Stray(address))? {
-                    break;
+                if !offset.is_multiple_of(4) || offset >= section.bytes.len() / 4 * 4 {
+                    return Err(FlowError::Stray(address));
                 }
-                let bytes = &section.bytes[offset..];
-                if offset >= warmed {
-                    warmed = offset + cache.warm(root, bytes);
-                }
-                let (op, size) = match cache.decode_sized(root, bytes) {
-                    Ok(found) => found,
-                    Err(error) => return Err(FlowError::Undecodable { address, error }),
+                looks.clear();
+                let take = |op: &Rc<Op>, size: usize| {
+                    traced.code.push(Placed { address, op: op.clone() });
+                    address += size as u64;
+                    goes_on = address < limit;
+                    if !matches!(op.flow, Flow::Next) | op.handles_pc | op.changes_addressing {
+                        looks.push(traced.code.len() - 1);
+                        goes_on &= matches!(op.flow, Flow::Next | Flow::Branch(_) | Flow::Call(_));
+                    }
+                    goes_on
                 };
-                let (placed, next) = (Placed { address, op }, address + size as u64);
-                let flow = placed.op.flow;
-                if !matches!(flow, Flow::Next) || placed.op.handles_pc {
+                let decoded = cache.decode_some(root, &section.bytes[offset..], take);
+                for &index in &looks {
+                    let placed = traced.code[index].clone();
+                    traced.changes_addressing |= placed.op.changes_addressing;
+                    let bytes = &section.bytes[(placed.address - section.address) as usize..];
                     let reached = self.follow(&placed, bytes, &mut traced, cache)?;
-                    pending.extend(reached);
+                    pending.extend(reached.filter(|target| !(start..address).contains(target)));
                     traced.leaders.extend(reached);
                 }
-                traced.writes_mode |= placed.op.writes_mode;
-                traced.code.push(placed);
-                if !matches!(flow, Flow::Next | Flow::Branch(_) | Flow::Call(_)) || Some(next) == end {
-                    break;
-                }
-                address = next;
+                decoded.map_err(|error| FlowError::Undecodable { address, error })?;
             }
-            runs.extend(Some(first..traced.code.len()).filter(|run| !run.is_empty()));
+            covered.insert(start, address);
+            runs.push(first..traced.code.len());
         }
         traced.leaders.sort_unstable();
         put_in_order(&mut traced.code, runs).map(|()| traced)
@@ -181,6 +163,7 @@ impl<'a> Tracer<'a> {
         let at = |distance| placed.address.wrapping_add_signed(distance);
         traced.leaders.extend((placed.op.flow != Flow::Next).then(|| placed.end()));
         match placed.op.flow {
+            Flow::Next if !placed.op.handles_pc => {}
             Flow::Next => return Ok(self.follow_pc(placed, bytes, traced, cache)),
             Flow::Jump(distance) | Flow::Branch(distance) => return Ok(Some(at(distance))),
             Flow::Call(Some(distance)) => {
@@ -207,7 +190,7 @@ impl<'a> Tracer<'a> {
 
     /// Where the code from `start` returns and through what, if it runs straight there in a file that we have written.
     fn subroutine(&self, call: &Placed, start: u64, cache: &mut OpCache) -> Option<(u64, Option<Location>)> {
-        self.object.section(rj_code::Origin::SECTION).filter(|_| !self.functions.contains_key(&start))?;
+        (self.is_rewritten() && !self.functions.contains_key(&start)).then_some(())?;
         let section =
             self.code_section(start).filter(|&section| Some(section) == self.code_section(call.address))?;
         let (bytes, mut offset) = (self.object.sections[section].bytes_from(start)?, 0);
@@ -215,10 +198,10 @@ impl<'a> Tracer<'a> {
         let mut pair = RegisterSet::default();
         pair.add(&call.op.uses().writes);
         loop {
-            let (op, size) = cache.decode_sized(root, &bytes[offset..]).ok()?;
+            let op = cache.decode_in(root, &bytes[offset..]).ok()?;
             match op.flow {
                 Flow::Indirect => return Some((start + offset as u64, location(&op, Role::Src0))),
-                Flow::Next if !pair.meets(&op.uses().writes) => offset += size,
+                Flow::Next if !pair.meets(&op.uses().writes) => offset += op.instruction.size(),
                 _ => return None,
             }
         }
@@ -243,9 +226,9 @@ impl<'a> Tracer<'a> {
         }
         let (root, mut offset) = (cache.root(self.target, wave, Addressing::default()), 0);
         let mut window = std::iter::from_fn(|| {
-            let (op, size) = cache.decode_sized(root, &bytes[offset..]).ok()?;
+            let op = cache.decode_in(root, &bytes[offset..]).ok()?;
             let address = read.address + offset as u64;
-            offset += size;
+            offset += op.instruction.size();
             Some(Placed { address, op })
         })
         .take(pc_relative::WINDOW);

@@ -139,7 +139,7 @@ impl<'a> Units<'a> {
     }
 
     /// The unit of one kernel, if that calls nothing. It has no bearing on [`Self::next`].
-    pub fn alone(&mut self, kernel: usize, cache: &mut OpCache) -> Option<Result<Unit, Refused>> {
+    pub fn alone(&self, kernel: usize, cache: &mut OpCache) -> Option<Result<Unit, Refused>> {
         let (mut found, callees) = self.trace(kernel, cache);
         if found.is_open || !callees.is_empty() {
             return None;
@@ -182,8 +182,8 @@ impl<'a> Units<'a> {
     }
 
     /// Gives a routine, which has no links yet, and the addresses that it links to.
-    fn trace(&mut self, index: usize, cache: &mut OpCache) -> (Found, Vec<u64>) {
-        let ((entries, wave), tracer) = (self.roots[index].clone(), &mut self.tracer);
+    fn trace(&self, index: usize, cache: &mut OpCache) -> (Found, Vec<u64>) {
+        let ((entries, wave), tracer) = (self.roots[index].clone(), &self.tracer);
         let mut traced = tracer.trace(&entries, wave, cache);
         let is_kernel = index < tracer.object.kernels.len();
         // Code that cannot be followed may call anything.
@@ -421,7 +421,7 @@ fn join<'f>(
         traces.push(traced);
     }
     connect(&mut unit, &traces)?;
-    if traces.iter().any(|traced| traced.writes_mode) {
+    if traces.iter().any(|traced| traced.changes_addressing) {
         addressing::resolve(&mut unit.graph, cache)?;
     }
     Ok(unit)

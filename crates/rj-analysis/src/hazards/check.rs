@@ -9,10 +9,8 @@ use crate::flow::Graph;
 /// Instructions, and the places in each hazard, are indices into [`Graph::instructions`].
 pub fn check<'a>(graph: &'a Graph, rules: RuleSet) -> Vec<(usize, Hazard)> {
     let (mut found, mut subroutines) = (BTreeMap::new(), BTreeMap::new());
-    let (pieces, marks) = (
-        graph.in_pieces(),
-        rules.marks_of(graph.instructions.iter().map(|placed| &placed.op), !graph.subroutines.is_empty()),
-    );
+    let (pieces, (rules, marks)) =
+        (graph.in_pieces(), rules.within(graph.instructions.iter().map(|placed| &placed.op)));
     let run = |block: usize, history: &mut History<&'a Op>| {
         let (indices, is_subroutine) =
             (pieces.blocks[block].instructions.clone(), pieces.subroutines.contains(&block));

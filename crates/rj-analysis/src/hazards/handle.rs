@@ -65,7 +65,7 @@ macro_rules! op_handles {
 
             #[inline]
             fn sgprs(&self, is_write: bool) -> u128 {
-                if is_write { &self.uses().writes } else { &self.uses().reads }.sgprs()
+                Op::sgprs(self, is_write)
             }
         }
     )*};

@@ -98,7 +98,7 @@ struct Shortfall<'a, E> {
 }
 
 /// Histories are compared by the places of their instructions, so a place must keep its instruction.
-#[derive(Clone, Debug)]
+#[derive(Debug)]
 pub struct History<E> {
     rules: RuleSet,
     masks: &'static Masks,
@@ -121,6 +121,17 @@ impl<E: HasEffects> Subroutine<E> {
     pub fn new(code: Vec<E>, exit: History<E>) -> Self {
         let marks = code.iter().filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark);
         Self { code, exit, marks }
+    }
+}
+
+impl<E: Clone> Clone for History<E> {
+    fn clone(&self) -> Self {
+        Self { open: self.open.clone(), ..*self }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.open.clone_from(&source.open);
+        *self = Self { open: std::mem::take(&mut self.open), ..*source };
     }
 }
 
@@ -188,6 +199,9 @@ impl<E: HasEffects> History<E> {
             if rules != 0 && !open.first.footprint().may_depend(&next.footprint()) {
                 rules &= self.masks.ignore_registers;
             }
+            if rules & self.masks.need_mark != 0 && open.first.sgprs(true) & next.sgprs(false) == 0 {
+                rules &= !self.masks.need_mark;
+            }
             if rules != 0 {
                 weigh(open, rules, next.effects(), &mut worst);
             }
@@ -198,10 +212,18 @@ impl<E: HasEffects> History<E> {
     /// Moves past an instruction. `place` is whatever identifies it, such as its address.
     #[inline]
     pub fn advance(&mut self, place: u64, handle: &E) {
+        // A loop would otherwise leave one more of these open at each turn.
+        let restarted = handle.shape().profile.parts.first;
+        if self.open_rules & restarted != 0 {
+            self.open.retain_mut(|open| {
+                open.rules &= if open.place == place { !restarted } else { u64::MAX };
+                open.rules != 0
+            });
+        }
         self.advance_before(place, handle, || None);
     }
 
-    /// As [`Self::advance`], and faster if `ahead` gives the next two instructions. Only waits and remedies may come
+    /// As [`Self::advance`], where paths are [joined](Self::join). It is faster if `ahead` gives the next two instructions. Only waits and remedies may come
     /// in between.
     #[inline(always)]
     pub fn advance_before<'e>(
@@ -212,8 +234,8 @@ impl<E: HasEffects> History<E> {
     ) {
         let (shape, masks) = (handle.shape(), self.masks);
         let parts = &shape.profile.parts;
-        if self.open_rules & (masks.expiring | parts.first | parts.ends | parts.arms) != 0 {
-            self.age(place, handle);
+        if self.open_rules & (masks.expiring | parts.ends | parts.arms) != 0 {
+            self.age(handle);
         }
         if !self.rules.crosses_calls && matches!(shape.flow, Flow::Call(_) | Flow::Indirect) {
             return self.leave_function(Family::of(shape.instruction.target()));
@@ -243,25 +265,33 @@ impl<E: HasEffects> History<E> {
 
     /// Moves the open hazards past an instruction.
     #[inline]
-    fn age(&mut self, place: u64, handle: &E) {
-        let (parts, masks) = (&handle.shape().profile.parts, self.masks);
-        let (is_timed, mut open_rules) = (self.open_rules & masks.expiring != 0, 0);
+    fn age(&mut self, handle: &E) {
+        let clocks = [self.masks.expiring, self.masks.counting].map(|timed| self.open_rules & timed != 0);
+        match clocks {
+            [false, _] => self.age_by::<0>(handle),
+            [true, false] => self.age_by::<1>(handle),
+            [true, true] => self.age_by::<CLOCKS>(handle),
+        }
+    }
+
+    /// Only the first `RUNNING` clocks matter to them.
+    fn age_by<const RUNNING: usize>(&mut self, handle: &E) {
+        let (parts, masks, mut open_rules) = (&handle.shape().profile.parts, self.masks, 0);
+        let replacing = parts.first & masks.replaceable;
         self.open.retain_mut(|open| {
-            let mut rules =
-                open.rules & !parts.ends & if open.place == place { !parts.first } else { u64::MAX };
-            if is_timed {
-                for clock in 0..CLOCKS {
-                    open.distances[clock] += parts.steps[clock];
-                    rules &= masks.unexpired[clock][usize::from(open.distances[clock] % 64)];
-                }
-                let rivals = rules & parts.first & masks.replaceable;
-                if rivals != 0 && open.first.footprint().may_share(&handle.footprint()) {
-                    rules &=
-                        !replaced(rivals, Pair { first: open.first.effects(), second: handle.effects() });
-                }
-                for clock in 0..CLOCKS {
-                    open.distances[clock] *= u8::from(rules & masks.timed[clock] != 0);
-                }
+            let mut rules = open.rules & !parts.ends;
+            for clock in 0..RUNNING {
+                open.distances[clock] += parts.steps[clock];
+                rules &= masks.unexpired[clock][usize::from(open.distances[clock] % 64)];
+            }
+            if rules & replacing != 0 && open.first.footprint().may_share(&handle.footprint()) {
+                rules &= !replaced(
+                    rules & replacing,
+                    Pair { first: open.first.effects(), second: handle.effects() },
+                );
+            }
+            for clock in 0..RUNNING {
+                open.distances[clock] *= u8::from(rules & masks.timed[clock] != 0);
             }
             (open.rules, open.unarmed) = (rules, open.unarmed & rules & !parts.arms);
             open_rules |= rules;
@@ -286,7 +316,7 @@ impl<E: HasEffects> History<E> {
             if rest.worst(op).is_some() {
                 return Some((op, rest));
             }
-            rest.age(u64::MAX, op);
+            rest.age(op);
             if rest.open.is_empty() {
                 break;
             }
@@ -300,7 +330,7 @@ impl<E: HasEffects> History<E> {
             if self.open.is_empty() {
                 break;
             }
-            self.age(u64::MAX, op);
+            self.age(op);
         }
         let marked = callee.marks | if self.rules.forgets_marks { callee.exit.marked } else { self.marked };
         self.join(&callee.exit);

@@ -29,6 +29,8 @@ pub struct Masks {
     /// The rules that go by any clock, and those that are over after two instructions.
     pub expiring: u64,
     pub brief: u64,
+    /// Those that go by another clock than wait states.
+    pub counting: u64,
     pub need_arming: u64,
     pub need_mark: u64,
     pub replaceable: u64,
@@ -63,6 +65,7 @@ pub static MASKS: LazyLock<Masks> = LazyLock::new(|| {
         timed: std::array::from_fn(|clock| numbers(|rule| reach(rule, clock).is_some())),
         expiring: numbers(|rule| rule.clock.place().is_some()),
         brief: numbers(|rule| matches!(rule.clock, Clock::WaitStates) && rule.reach <= 2),
+        counting: numbers(|rule| rule.clock.place().is_some_and(|clock| clock != 0)),
         need_arming: numbers(|rule| !rule.armed_by.is_empty()),
         need_mark: numbers(|rule| rule.needs_mark),
         replaceable: numbers(|rule| rule.replaced_by.is_some()),
@@ -88,8 +91,9 @@ impl Parts {
         let scalar_results = counts(Class::SALU_COMPUTES | Class::VALU_WRITES_SCALAR);
         let steps = [wait_states, counts(Class::VALU), scalar_results, counts(Class::TRANSCENDENTAL)];
         let each = set_bits(class.bits()).map(|bit| &MASKS.parts[usize::from(bit)]);
+        let may_start = numbers(|rule| class.contains(rule.first_is_also));
         each.fold(Self { steps, ..Self::default() }, |all, one| Self {
-            first: all.first | one.first,
+            first: all.first | one.first & may_start,
             second: all.second | one.second,
             ends: all.ends | one.ends,
             arms: all.arms | one.arms,

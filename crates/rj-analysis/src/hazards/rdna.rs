@@ -46,9 +46,9 @@ pub const RULES: &[Rule] = &[
     Rule::new("sgpr-rewritten", Family::RDNA4, [Class::VALU_WRITES_SCALAR, Class::VALU], 1, |p| p.reads_result(1, is_sgpr))
         .after_mark().until(COMMITS_SGPRS.union(either!(Class: VA_SDST | SALU_READS_SGPR)), Remedy::Dependency(Class::VA_SDST)),
     Rule::new("vcc-rewritten", Family::RDNA4, [Class::SALU_WRITES_SCALAR, ALU], 1, |p| p.reads_result(1, Span::is_vcc))
-        .after_mark().until(COMMITS_SGPRS.union(either!(Class: SA_SDST | WRITES_VCC)), Remedy::Dependency(Class::SA_SDST)),
+        .if_first_is(Class::WRITES_VCC).after_mark().until(COMMITS_SGPRS.union(either!(Class: SA_SDST | WRITES_VCC)), Remedy::Dependency(Class::SA_SDST)),
     Rule::new("vcc-rewritten", Family::RDNA4, [Class::VALU_WRITES_SCALAR, Class::VALU], 1, |p| p.reads_result(1, Span::is_vcc))
-        .after_mark().until(COMMITS_SGPRS.union(either!(Class: VA_VCC | SALU_READS_VCC | WRITES_VCC)), Remedy::Dependency(Class::VA_VCC)),
+        .if_first_is(Class::WRITES_VCC).after_mark().until(COMMITS_SGPRS.union(either!(Class: VA_VCC | SALU_READS_VCC | WRITES_VCC)), Remedy::Dependency(Class::VA_VCC)),
 
     Rule::new("transcendental-result", Family::CDNA5, [Class::TRANSCENDENTAL, Class::VALU], 1, |p| {
         let overwrites = || p.shares(1, is_read, |s| s.is_write && s.is_vector());
@@ -83,14 +83,18 @@ pub fn may_mark(instruction: &Instruction, class: Class, spans: &[Span]) -> bool
         }
 }
 
+pub fn in_pairs(sgprs: u128) -> u128 {
+    let evens = (sgprs | sgprs >> 1) & (u128::MAX / 3);
+    evens | evens << 1
+}
+
 /// Follows the SGPRs that the vector ALU may hold a stale copy of, as a bit for each.
 #[inline]
 pub fn mark(marked: u128, handle: &impl HasEffects) -> u128 {
     let (shape, sgprs) = (handle.shape(), handle.sgprs(false));
     if shape.instruction.target().generation() == Generation::Gfx12 {
         // It keeps pairs, for good.
-        let evens = (sgprs | sgprs >> 1) & (u128::MAX / 3);
-        return marked | evens | evens << 1;
+        return marked | in_pairs(sgprs);
     }
     // It keeps the latest lane mask, until it reads another scalar.
     if shape.profile.class.contains(Class::TAKES_MASK) {

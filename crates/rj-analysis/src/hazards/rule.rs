@@ -113,6 +113,8 @@ pub struct Rule {
     /// The classes that the two instructions come from.
     pub first: Class,
     pub second: Class,
+    /// The first is in all of these too.
+    pub first_is_also: Class,
     pub need: fn(Pair) -> Need,
     /// The greatest distance that `need` gives.
     pub reach: u8,
@@ -145,6 +147,7 @@ impl Rule {
             families,
             first,
             second,
+            first_is_also: Class::empty(),
             need,
             reach,
             clock,
@@ -176,6 +179,10 @@ impl Rule {
 
     pub const fn replaced_by(self, role: Role) -> Self {
         Self { replaced_by: Some(role), ..self }
+    }
+
+    pub const fn if_first_is(self, first_is_also: Class) -> Self {
+        Self { first_is_also, ..self }
     }
 
     pub const fn whatever_registers(self) -> Self {
@@ -251,16 +258,17 @@ impl RuleSet {
         Self { assumes_marks: self.keeps_marks, ..self }
     }
 
-    /// It looks at the code only if they are needed.
-    pub fn marks_of<'a, E: HasEffects + 'a>(
-        self,
-        code: impl Iterator<Item = &'a E>,
-        has_subroutines: bool,
-    ) -> Marks {
-        match self.assumes_marks || self.keeps_marks && has_subroutines {
-            true => Marks(code.filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark)),
-            false => Marks(if self.forgets_marks { u128::MAX } else { 0 }),
+    /// Those that can matter in some code, and what it marks.
+    pub fn within<'a, E: HasEffects + 'a>(self, code: impl Iterator<Item = &'a E>) -> (Self, Marks) {
+        let (mut seconds, mut marks) = (0, if self.forgets_marks { u128::MAX } else { 0 });
+        for op in code {
+            let profile = &op.shape().profile;
+            seconds |= profile.parts.second;
+            if self.keeps_marks && profile.may_mark {
+                marks |= op.sgprs(false);
+            }
         }
+        (Self { numbers: self.numbers & seconds, ..self }, Marks(rdna::in_pairs(marks)))
     }
 
     /// As LLVM has it: a call or a return ends every hazard but those of RDNA4's rewritten SGPRs.

@@ -71,14 +71,14 @@ impl Unfinished {
 
     #[inline]
     fn may_conflict(&self, next: &Uses) -> bool {
-        !self.owed.is_empty() && self.registers.meets(&next.reads) | self.registers.meets(&next.writes)
+        !self.owed.is_empty() && self.registers.meets(&next.named)
     }
 
     /// Names the latest operation in conflict with `next`, and gives the wait that covers them all.
     fn missing(&self, graph: &Graph, next: &Op) -> Option<MissingWait> {
         let (mut wait, mut found) = (Wait::default(), None);
         let mut touched = RegisterSet::default();
-        [&next.uses().reads, &next.uses().writes].into_iter().for_each(|list| touched.add(list));
+        touched.add(&next.uses().named);
         for owed in &self.owed {
             let unfinished = &graph.instructions[owed.index as usize].op;
             if !touched.meets(&unfinished.uses().writes) {

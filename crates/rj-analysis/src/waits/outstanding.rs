@@ -27,12 +27,23 @@ impl Owed {
 
 /// It goes by whole registers, and takes no full counter for a proof. So it may ask for a wait that
 /// [`check`](super::check) would not miss, but never the reverse.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Outstanding {
     owed: Vec<Owed>,
     /// By queue, and last for the operations that are in none.
     entered: [u32; Queue::COUNT + 1],
     registers: RegisterSet,
+}
+
+impl Clone for Outstanding {
+    fn clone(&self) -> Self {
+        Self { owed: self.owed.clone(), ..*self }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.owed.clone_from(&source.owed);
+        (self.entered, self.registers) = (source.entered, source.registers);
+    }
 }
 
 fn queue(count: Count) -> usize {
@@ -64,7 +75,7 @@ impl Outstanding {
             if uses.waits {
                 self.wait(op.shape().wait);
             }
-            if self.registers.meets(&uses.reads) | self.registers.meets(&uses.writes) {
+            if self.registers.meets(&uses.named) {
                 missing = self.await_operands(op);
             }
         }
@@ -103,7 +114,7 @@ impl Outstanding {
     #[inline]
     pub(super) fn may_be_early(&self, op: &Op, is_watched: impl FnOnce() -> bool) -> bool {
         let uses = op.uses();
-        !self.owed.is_empty() && self.registers.meets(&uses.reads) | self.registers.meets(&uses.writes) && {
+        !self.owed.is_empty() && self.registers.meets(&uses.named) && {
             let (conflicts, is_watched) = (conflicts_with(op), is_watched());
             self.owed.iter().any(|owed| (is_watched || owed.is_watched) && conflicts(owed))
         }
@@ -174,6 +185,9 @@ impl Outstanding {
 
     /// Adds the paths that `other` stands for, and tells whether that changed anything.
     pub fn join(&mut self, other: &Self) -> bool {
+        if other.owed.is_empty() {
+            return false;
+        }
         let (mut has_changed, mut next) = (false, 0);
         self.registers.unite(&other.registers);
         for theirs in &other.owed {

@@ -94,8 +94,7 @@ impl Editor<'_> {
         let mut span = Span { touched: RegisterSet::default(), writes_exec: false };
         for placed in &self.unit.graph.instructions[self.at.index..=through.unwrap_or(self.at.index)] {
             let uses = placed.op.uses();
-            span.touched.add(&uses.reads);
-            span.touched.add(&uses.writes);
+            span.touched.add(&uses.named);
             if through.is_some() && (uses.indexes_vectors || uses.indexes_scalars) {
                 span.touched.unite(&self.broker.indexed);
             }

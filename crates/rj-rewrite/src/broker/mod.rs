@@ -70,8 +70,7 @@ impl Broker {
     pub fn new(unit: &Unit, mut frames: Vec<Frame>, policy: Policy, target: Target) -> Self {
         let (mut used, mut indexes_vectors, mut indexes_scalars) = (RegisterSet::default(), false, false);
         for uses in unit.graph.instructions.iter().map(|placed| placed.op.uses()) {
-            used.add(&uses.reads);
-            used.add(&uses.writes);
+            used.add(&uses.named);
             indexes_vectors |= uses.indexes_vectors;
             indexes_scalars |= uses.indexes_scalars;
         }

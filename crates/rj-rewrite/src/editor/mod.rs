@@ -98,12 +98,14 @@ impl<'a> Editor<'a> {
     ///
     /// `names` may list mnemonics between bars, of which the first that the target has is taken, and `*` stands
     /// for the wave size: `"s_and_not1_b*|s_andn2_b*"`. A VGPR may have any number that the target allows.
+    #[inline]
     pub fn emit(&mut self, names: &'static str, operands: &[(Role, Location)], fields: &[(Field, i32)]) {
         let op = self.assembler.op(names, operands, fields);
         self.add(op, Link::None);
     }
 
     /// Adds an instruction with a result, and then up to three sources.
+    #[inline]
     pub fn alu<const N: usize>(&mut self, names: &'static str, operands: [Location; N]) {
         const ROLES: [Role; 4] = [Role::Dst, Role::Src0, Role::Src1, Role::Src2];
         self.emit(names, &std::array::from_fn::<_, N, _>(|index| (ROLES[index], operands[index])), &[]);

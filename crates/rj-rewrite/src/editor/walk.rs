@@ -74,7 +74,7 @@ pub(crate) fn edit(
     let source = unit.graph.instructions[0].op.instruction.target();
     let originals =
         stream.items.iter().filter(|item| matches!(item, Item::Code(Code { is_original: true, .. })));
-    let only_adds = originals.count() == unit.graph.instructions.len() && source == assembler.target;
+    let only_adds = source == assembler.target && originals.count() == unit.graph.instructions.len();
     Ok(Edited {
         only_adds,
         is_translated: assembler.translates,

@@ -12,7 +12,22 @@ use rj_analysis::{Op, RegisterSet};
 use super::{Item, Link, Stream};
 use crate::assembler::Assembler;
 
-type State = (Outstanding, History<Rc<Op>>);
+struct State {
+    /// It stays empty unless the code is a translation.
+    outstanding: Outstanding,
+    history: History<Rc<Op>>,
+}
+
+impl Clone for State {
+    fn clone(&self) -> Self {
+        Self { outstanding: self.outstanding.clone(), history: self.history.clone() }
+    }
+
+    fn clone_from(&mut self, source: &Self) {
+        self.outstanding.clone_from(&source.outstanding);
+        self.history.clone_from(&source.history);
+    }
+}
 
 struct Coverer<'a> {
     stream: &'a Stream,
@@ -32,11 +47,15 @@ pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assem
         .items
         .iter()
         .filter_map(|item| if let Item::Code(code) = item { Some(&code.op) } else { None });
-    let marks = rules.marks_of(code, !graph.subroutines.is_empty());
-    let (start, additions) =
-        ((Outstanding::default(), History::assuming(rules, marks)), vec![Vec::new(); graph.blocks.len()]);
+    let (rules, marks) = rules.within(code);
+    let (start, additions) = (
+        State { outstanding: Outstanding::default(), history: History::assuming(rules, marks) },
+        vec![Vec::new(); graph.blocks.len()],
+    );
     let mut coverer = Coverer { stream, graph, assembler, marks, additions, subroutines: BTreeMap::new() };
-    let join = |ours: &mut State, theirs: &State| ours.0.join(&theirs.0) | ours.1.join(&theirs.1);
+    let join = |ours: &mut State, theirs: &State| {
+        ours.outstanding.join(&theirs.outstanding) | ours.history.join(&theirs.history)
+    };
     // A block's last visit is the one with every path to it.
     graph.settle(start, |block, state| coverer.visit(block, state), join);
     let insertions = coverer.additions.into_iter().flatten().collect();
@@ -44,7 +63,7 @@ pub(super) fn cover(stream: &mut Stream, original: &Graph, assembler: &mut Assem
 }
 
 impl Coverer<'_> {
-    fn visit(&mut self, block: usize, (outstanding, history): &mut State) {
+    fn visit(&mut self, block: usize, State { outstanding, history }: &mut State) {
         let Self { stream, graph, assembler, marks, additions, subroutines } = self;
         let (positions, added) = (graph.blocks[block].instructions.clone(), &mut additions[block]);
         let (items, is_subroutine) = (&stream.items[..positions.end], graph.subroutines.contains(&block));
@@ -58,7 +77,7 @@ impl Coverer<'_> {
             let (op, place) = (&code.op, position as u64);
             let mut add = |ops: &[Rc<Op>], history: &mut History<_>| {
                 for op in ops {
-                    history.advance(!place, op);
+                    history.advance_before(!place, op, || None);
                     added.push((position, Item::added(op.clone(), Link::None, code.origin)));
                 }
             };
@@ -106,9 +125,7 @@ impl Coverer<'_> {
                     if let Item::Code(code) = row.1 { Some(code.op.clone()) } else { None }
                 }));
             let mut touched = RegisterSet::default();
-            code.iter()
-                .flat_map(|op| [&op.uses().reads, &op.uses().writes])
-                .for_each(|list| touched.add(list));
+            code.iter().for_each(|op| touched.add(&op.uses().named));
             subroutines.insert(block, (Subroutine::new(code, history.clone()), touched));
         }
     }

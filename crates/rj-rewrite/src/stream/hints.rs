@@ -32,7 +32,8 @@ fn reach(op: &Op) -> Option<usize> {
 
 /// A NOP takes the hint's place, so that no hazard's distance shrinks.
 pub(super) fn drop_false(stream: &mut Stream, assembler: &mut Assembler) -> Result<()> {
-    if assembler.target.generation() == Generation::Gfx9 {
+    // A translation keeps none.
+    if assembler.target.generation() == Generation::Gfx9 || assembler.translates {
         return Ok(());
     }
     let nop = assembler.control("s_nop", 0)?;

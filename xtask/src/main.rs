@@ -3,6 +3,7 @@
 mod bench;
 mod conformance;
 mod install;
+mod libraries;
 mod mutation;
 mod pairs;
 mod rccl;

@@ -95,7 +95,7 @@ pub fn code_objects(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-pub fn find_code_objects(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
+fn find_code_objects(folder: &Path, found: &mut Vec<PathBuf>) -> std::io::Result<()> {
     for entry in fs::read_dir(folder)? {
         let entry = entry?;
         let path = entry.path();

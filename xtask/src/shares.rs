@@ -8,10 +8,8 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use rj_testkit::{root, target_dir};
 
-use crate::conformance::install;
-use crate::conformance::suites::rocblas::{GEMM_KERNELS, LIBRARY};
 use crate::conformance::table::update_table;
-use crate::round_trip::{aiter, code_objects};
+use crate::libraries::Library;
 use crate::tools::chosen_or_built;
 
 const HEADER: &str = "\
@@ -23,13 +21,11 @@ const GOAL: f64 = 95.0;
 /// One process translates files until it has had this many bytes. `--resume` repeats no batch that has ended.
 const BATCH_BYTES: u64 = 2 << 20;
 
-/// Gives the files that hold a target's code.
-type Files = fn(&str) -> Result<Vec<PathBuf>>;
-const ROWS: [(&str, Files, &str, &str); 4] = [
-    ("AITER", aiter_files, "gfx950", "gfx942"),
-    ("AITER", aiter_files, "gfx942", "gfx1201"),
-    ("rocBLAS, `librocblas.so`", |_| Ok(vec![in_rocblas(LIBRARY)?]), "gfx942", "gfx1201"),
-    ("rocBLAS, GEMM kernels", gemm_files, "gfx942", "gfx1201"),
+const ROWS: [(Library, &str, &str); 4] = [
+    (Library::Aiter, "gfx950", "gfx942"),
+    (Library::Aiter, "gfx942", "gfx1201"),
+    (Library::Rocblas, "gfx942", "gfx1201"),
+    (Library::RocblasGemms, "gfx942", "gfx1201"),
 ];
 
 #[derive(clap::Args)]
@@ -48,28 +44,17 @@ pub struct Options {
     rocjitsu: Option<PathBuf>,
 }
 
-fn aiter_files(guest: &str) -> Result<Vec<PathBuf>> {
-    code_objects(&aiter()?.join("aiter_meta/hsa").join(guest))
-}
-
-fn in_rocblas(path: &str) -> Result<PathBuf> {
-    Ok(install::debian(&["librocblas5"])?.dir().join(path))
-}
-
-fn gemm_files(guest: &str) -> Result<Vec<PathBuf>> {
-    let mut files = code_objects(&in_rocblas(GEMM_KERNELS)?)?;
-    files.retain(|file| file.file_name().is_some_and(|name| name.to_string_lossy().contains(guest)));
-    Ok(files)
-}
-
 pub fn run(options: Options) -> Result<()> {
     let is_wanted = |name: &str| options.filter.as_ref().is_none_or(|text| name.contains(text));
-    ensure!(ROWS.iter().any(|row| is_wanted(row.0)), "no row has that name; use AITER, rocBLAS or GEMM");
+    ensure!(
+        ROWS.iter().any(|row| is_wanted(row.0.name())),
+        "no row has that name; use AITER, rocBLAS or GEMM"
+    );
     let translator = chosen_or_built(options.rocjitsu.as_deref())?.with_file_name("rj_dbt_translate");
     let mut is_met = true;
     print!("{HEADER}");
-    for (name, files, guest, host) in ROWS.into_iter().filter(|row| is_wanted(row.0)) {
-        let mut files = files(guest)?;
+    for (library, guest, host) in ROWS.into_iter().filter(|row| is_wanted(row.0.name())) {
+        let (name, mut files) = (library.name(), library.files(guest)?);
         let all = files.len();
         files.sort_by_cached_key(|file| file.file_name().map(|name| md5::compute(name.as_encoded_bytes()).0));
         files.truncate(all.div_ceil(options.one_in.get()));

@@ -9,32 +9,51 @@ use rj_testkit::{Suite, root, target_dir};
 
 use super::runner::{Runner, measure};
 use super::table::Table;
+use crate::libraries::Library;
 use crate::tools::execute;
+
+/// Each with how many files there are for one that is taken.
+const LIBRARIES: [(Library, usize, &str); 5] = [
+    (Library::RocblasGemms, 20, "gfx942"),
+    (Library::RocblasGemms, 1, "gfx1201"),
+    (Library::Rocblas, 1, "gfx942"),
+    (Library::Aiter, 1, "gfx942"),
+    (Library::Aiter, 1, "gfx950"),
+];
 
 pub fn figures(runner: &Runner, kernels: &[&str]) -> Result<()> {
     patching(runner)?;
     instructions(runner, kernels)
 }
 
-/// The whole command is timed, with its start-up and the validator. It gets the best of three.
+/// The command times its own patching and validating. The whole also starts up, and reads and decompresses the files.
 fn patching(runner: &Runner) -> Result<()> {
     let targets: Vec<&str> = runner.targets.iter().map(String::as_str).collect();
     let corpus = runner.rocm.compile(&Suite::corpus()?.source, &targets, &["-O3", "-lhiprtc"])?;
     let title = "Patching for SuperCollider (goal: 50,000 sites a second)";
-    let table = Table::start(title, "Code", &runner.targets, &["sites", "sites/s"]);
-    for (name, file) in [("corpus", corpus), ("many tiles", runner.compile("figures/tiles")?)] {
-        let cells = runner.cells(|target| {
-            let (mut sites, mut seconds) = (0.0, f64::INFINITY);
-            for _ in 0..3 {
-                let mut command = Command::new(&runner.rocjitsu);
-                command.args(["instrument", "--target", target]).arg(&file).env("RJ_DBI_LOG", "0");
-                let start = Instant::now();
-                sites = measure(&mut command)?.get("sites")?;
-                seconds = seconds.min(start.elapsed().as_secs_f64());
-            }
-            Ok([format!("{sites}"), format!("{:.0}", sites / seconds)])
-        })?;
-        table.row(name, &cells);
+    let columns = ["sites", "seconds", "sites/s", "by the whole command"];
+    let table = Table::start(title, &format!("{:48}", "Code"), &["All".into()], &columns);
+    let row = |(name, files): (String, Vec<PathBuf>), target: &str, runs| -> Result<()> {
+        let (mut sites, mut seconds, mut whole) = (0.0, f64::INFINITY, f64::INFINITY);
+        for _ in 0..runs {
+            let mut command = Command::new(&runner.rocjitsu);
+            command.args(["instrument", "--target", target]).args(&files).env("RJ_DBI_LOG", "0");
+            let (start, readings) = (Instant::now(), measure(&mut command)?);
+            whole = whole.min(start.elapsed().as_secs_f64());
+            (sites, seconds) = (readings.get("sites")?, seconds.min(readings.get("seconds")?));
+        }
+        let [rate, whole_rate] = [seconds, whole].map(|seconds| format!("{:.0}", sites / seconds));
+        table.row(
+            &format!("{name}, {target}"),
+            &[sites.to_string(), format!("{seconds:.3}"), rate, whole_rate],
+        );
+        Ok(())
+    };
+    for (library, one_in, target) in LIBRARIES {
+        row(library.sample(target, one_in)?, target, 1)?;
+    }
+    for (name, file) in [("Many tiles", runner.compile("figures/tiles")?), ("The corpus", corpus)] {
+        targets.iter().try_for_each(|target| row((name.into(), vec![file.clone()]), target, 3))?;
     }
     Ok(())
 }

@@ -1,20 +1,16 @@
-//! How many more instructions translated code runs, how fast it is made, and how much of it can be.
+//! How many more instructions translated code runs, and how fast it is made.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::process::Command;
-use std::time::Duration;
 
 use anyhow::Result;
 use rj_testkit::Suite;
 
 use super::instrument::{counting_plugin, library_dir};
-use super::runner::{Measurement, Readings, Runner, measure};
+use super::runner::{Runner, measure};
 use super::table::Table;
-use crate::conformance::install;
-use crate::conformance::suites::rocblas::GEMM_KERNELS;
+use crate::libraries::Library;
 use crate::pairs::launcher;
-use crate::round_trip::{aiter, find_code_objects};
 use crate::strict::compile;
 
 /// Guests and hosts: newer on older and the reverse within each family, and then across them.
@@ -30,8 +26,16 @@ const PAIRS: [(&str, &str); 9] = [
     ("gfx1201", "gfx942"),
 ];
 
-/// The folders hold 800 MB.
-const ONE_FILE_IN: usize = 20;
+/// Each with how many files there are for one that is taken. The GEMM kernels are 700 MB. AITER's small samples show
+/// how much of the time a translator spends on instructions that are new to it.
+const LIBRARIES: [(Library, usize, &str, &str); 6] = [
+    (Library::RocblasGemms, 20, "gfx942", "gfx1201"),
+    (Library::Rocblas, 1, "gfx942", "gfx1201"),
+    (Library::Aiter, 1, "gfx950", "gfx942"),
+    (Library::Aiter, 1, "gfx942", "gfx1201"),
+    (Library::Aiter, 20, "gfx950", "gfx942"),
+    (Library::Aiter, 20, "gfx942", "gfx1201"),
+];
 
 /// The simulator counts them, through a plugin.
 pub fn instructions(runner: &Runner, kernels: &[&str]) -> Result<()> {
@@ -66,51 +70,26 @@ pub fn instructions(runner: &Runner, kernels: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn summary(runner: &Runner, files: &[PathBuf], guest: &str, host: &str) -> Result<Readings> {
-    let mut command = Command::new(runner.rocjitsu.with_file_name("rj_dbt_translate"));
-    command.args(["--input-target", guest, "--output-target", host]);
-    command.args(["--output-mode=summary", "--skip-failed-kernels"]).args(files);
-    Measurement::start_within(&mut command, Duration::from_secs(7200))?.finish()
-}
-
 /// The command times its own translating, which leaves out reading and decompressing the files.
 pub fn libraries(runner: &Runner) -> Result<()> {
-    let rocm = install::debian(&["librocblas5"])?;
-    let (aiter, gemms) = (aiter()?.join("aiter_meta/hsa"), rocm.dir().join(GEMM_KERNELS));
-    let files_for = |folder: &PathBuf, guest: &str| -> Result<Vec<PathBuf>> {
-        let mut files = Vec::new();
-        find_code_objects(folder, &mut files)?;
-        files.retain(|file| {
-            file.strip_prefix(folder).is_ok_and(|name| name.to_string_lossy().contains(guest))
-        });
-        files.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        Ok(files.into_iter().step_by(ONE_FILE_IN).collect())
-    };
-    let library = rocm.dir().join("usr/lib/x86_64-linux-gnu/librocblas.so.5");
-    let title =
-        "Kernels that translate (goal: 95% of those whose LDS fits), and speed on one thread (goal: 5 MB/s)";
-    let columns = ["kernels", "translated", "LDS fits", "of those translated", "code MB", "MB/s"];
-    let table = Table::start(title, &format!("{:36}", "Code"), &["All".into()], &columns);
-    for (name, files, guest, host) in [
-        ("AITER", files_for(&aiter, "gfx950")?, "gfx950", "gfx942"),
-        ("AITER", files_for(&aiter, "gfx942")?, "gfx942", "gfx1201"),
-        ("rocBLAS", vec![library], "gfx942", "gfx1201"),
-        ("rocBLAS's GEMMs", files_for(&gemms, "gfx942")?, "gfx942", "gfx1201"),
-    ] {
-        let readings = summary(runner, &files, guest, host)?;
-        let [kernels, translated, fitting, both, bytes, seconds] =
-            ["kernels", "translated", "lds_fits", "lds_fits_translated", "code_bytes", "seconds"]
-                .map(|key| readings.get(key));
-        let (fitting, megabytes) = (fitting?, bytes? / 1e6);
-        let cells = [
-            kernels?.to_string(),
-            translated?.to_string(),
-            fitting.to_string(),
-            format!("{:.1}%", 100.0 * both? / fitting),
-            format!("{megabytes:.1}"),
-            format!("{:.1}", megabytes / seconds?),
-        ];
-        table.row(&format!("{name}, {guest} to {host}"), &cells);
+    let title = "Translating and validating on one thread (goal: 5 MB of code a second)";
+    let table = Table::start(
+        title,
+        &format!("{:58}", "Code"),
+        &["All".into()],
+        &["kernels", "code MB", "seconds", "MB/s"],
+    );
+    for (library, one_in, guest, host) in LIBRARIES {
+        let (name, files) = library.sample(guest, one_in)?;
+        let mut command = Command::new(runner.rocjitsu.with_file_name("rj_dbt_translate"));
+        command.args(["--input-target", guest, "--output-target", host]);
+        let readings = measure(command.args(["--output-mode=summary", "--skip-failed-kernels"]).args(files))?;
+        let (megabytes, seconds) = (readings.get("code_bytes")? / 1e6, readings.get("seconds")?);
+        let figures = [megabytes, seconds, megabytes / seconds].map(|figure| format!("{figure:.1}"));
+        table.row(
+            &format!("{name}, {guest} to {host}"),
+            &[&[readings.get("kernels")?.to_string()], &figures[..]].concat(),
+        );
     }
     Ok(())
 }

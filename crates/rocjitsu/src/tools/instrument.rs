@@ -2,6 +2,7 @@
 
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::ValueEnum;
@@ -63,11 +64,13 @@ pub(crate) fn run(options: Options) -> Result<()> {
         }
         (Some(_), _) => bail!("-o takes the code object of one file, and {} were given", options.files.len()),
         (None, inputs) => {
+            let mut time = Duration::ZERO;
             for input in inputs {
                 let file = open(input)?;
-                check_all(&mut instrumenter, &mut rewriter, &file, &selection)
+                time += check_all(&mut instrumenter, &mut rewriter, &file, &selection)
                     .with_context(|| input.display().to_string())?;
             }
+            eprintln!("rocjitsu: patched and validated in seconds={:.4}", time.as_secs_f64());
         }
     }
     instrumenter.summarise();
@@ -76,20 +79,23 @@ pub(crate) fn run(options: Options) -> Result<()> {
     Ok(())
 }
 
+/// Gives the time that patching took, without the decompressing.
 fn check_all(
     instrumenter: &mut Instrumenter,
     rewriter: &mut Rewriter,
     file: &[u8],
     selection: &Selection,
-) -> Result<()> {
-    let targets = selection.targets(file)?;
+) -> Result<Duration> {
+    let (targets, mut time) = (selection.targets(file)?, Duration::ZERO);
     for bundle in rj_code::bundles(file)? {
         for entry in bundle.extract(|id| targets.contains(id))? {
             CodeObject::parse(&entry.bytes)?;
+            let start = Instant::now();
             instrumenter.patch(rewriter, &entry.bytes)?;
+            time += start.elapsed();
         }
     }
-    Ok(())
+    Ok(time)
 }
 
 fn write_one(

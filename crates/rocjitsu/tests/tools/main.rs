@@ -4,6 +4,7 @@ mod broker;
 mod c_api;
 mod checkpoints;
 mod co2asm;
+mod crowded;
 mod disasm;
 mod inspect;
 mod instrument;

@@ -40,6 +40,8 @@ fn family(name: &str) -> usize {
     FAMILIES.iter().position(|family| name.starts_with(family.0)).unwrap_or(FAMILIES.len())
 }
 
+type RowsByName = FxHashMap<&'static str, SmallVec<[&'static Row; 2]>>;
+
 pub(crate) struct Table {
     target: Target,
     layouts: Vec<Layout>,
@@ -48,7 +50,7 @@ pub(crate) struct Table {
     /// By format, layout and opcode.
     rows: [OnceLock<Vec<Vec<Option<Row>>>>; Format::VARIANTS.len()],
     /// By [`family`].
-    by_name: [OnceLock<FxHashMap<&'static str, SmallVec<[&'static Row; 2]>>>; FAMILIES.len() + 1],
+    by_name: [OnceLock<RowsByName>; FAMILIES.len() + 1],
     spellings: OnceLock<Spellings>,
 }
 
@@ -118,7 +120,7 @@ impl Table {
             let may_hold = |&index: &usize| {
                 FAMILIES.get(family).is_none_or(|family| family.1.contains(&self.layouts[index].format))
             };
-            let mut by_name = FxHashMap::<_, SmallVec<[&Row; 2]>>::default();
+            let mut by_name = RowsByName::default();
             for row in
                 (0..self.layouts.len()).filter(may_hold).flat_map(|index| self.rows_in(index)).flatten()
             {

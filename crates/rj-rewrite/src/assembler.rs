@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 /// How many answers are kept. Probes repeat few instructions apart from their offsets.
 const KEPT: usize = 1 << 11;
 
-type Sequence = Rc<[Rc<Op>]>;
+pub type Sequence = Rc<[Rc<Op>]>;
 
 /// A request for an instruction: the address and length of its names, its machine, and its operands and fields.
 type Request = (usize, u32, [u64; 7]);

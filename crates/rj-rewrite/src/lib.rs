@@ -19,6 +19,7 @@ mod scratch;
 mod stream;
 mod validate;
 
+pub use assembler::Sequence;
 pub use broker::{
     Class, Policy, Request, Reserved, SCRATCH_LOADS, SCRATCH_STORES, next_location, register_at,
 };

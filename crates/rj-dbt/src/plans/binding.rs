@@ -7,7 +7,7 @@ use rj_analysis::Op;
 use rj_analysis::effects::Flow;
 use rj_analysis::waits::Wait;
 use rj_isa::{Field, Instruction, Location, Role};
-use rj_rewrite::{Editor, next_location};
+use rj_rewrite::{Editor, Sequence, next_location};
 use smallvec::SmallVec;
 
 use super::seats::{Seat, Seats};
@@ -36,7 +36,7 @@ pub enum Line {
     /// An instruction that names some of the guest's operands.
     Seated(Box<Seated>),
     /// An `s_call`, and the code that it runs.
-    Call(Box<(Rc<Op>, Rc<[Rc<Op>]>)>),
+    Call(Box<(Rc<Op>, Sequence)>),
     Label(Label),
     Branch(&'static str, Label),
     Wait(Wait),

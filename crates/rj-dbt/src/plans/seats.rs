@@ -78,9 +78,9 @@ impl Seat {
         let detail = match self.store {
             Store::Sgprs => self.first as u8 % 4,
             Store::Vgprs => {
-                self.first as u8 % 2
-                    | is_long(self.first) << 1
-                    | is_long(self.first + u16::from(self.dwords) - 1) << 2
+                (self.first as u8 % 2)
+                    | (is_long(self.first) << 1)
+                    | (is_long(self.first + u16::from(self.dwords) - 1) << 2)
             }
             Store::Agprs => self.first as u8 % 2,
             Store::Memory => 0,

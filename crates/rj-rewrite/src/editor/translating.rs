@@ -7,8 +7,8 @@ use rj_analysis::{Addressing, Op};
 use rj_isa::Instruction;
 
 use super::Editor;
-use crate::Label;
 use crate::stream::{Code, Item, Link};
+use crate::{Label, Sequence};
 
 /// A subroutine is laid down again after this many bytes, which leaves a call's reach room for waits and islands.
 const CALL_RANGE: usize = 56 << 10;
@@ -17,7 +17,7 @@ const CALL_RANGE: usize = 56 << 10;
 #[derive(Default)]
 pub(super) struct Subroutines {
     /// Each with where it starts.
-    copies: Vec<(Rc<[Rc<Op>]>, Label, usize)>,
+    copies: Vec<(Sequence, Label, usize)>,
     /// How many of the stream's items have been measured, and their bytes.
     measured: (usize, usize),
     /// The routine that has them. Code that two routines share is translated for each.
@@ -31,12 +31,12 @@ impl Editor<'_> {
     }
 
     /// The instructions of a wait, likewise.
-    pub fn ops_of(&mut self, wait: Wait) -> Rc<[Rc<Op>]> {
+    pub fn ops_of(&mut self, wait: Wait) -> Sequence {
         self.assembler.wait(wait)
     }
 
     /// Adds an `s_call` of straight-line code that ends in the return, and that code unless a copy is near.
-    pub fn call_subroutine(&mut self, call: Rc<Op>, code: &Rc<[Rc<Op>]>) {
+    pub fn call_subroutine(&mut self, call: Rc<Op>, code: &Sequence) {
         let (origin, Subroutines { copies, measured, routine }) = (self.origin(), &mut self.subroutines);
         let size = |item: &Item| if let Item::Code(code) = item { code.op.instruction.size() } else { 0 };
         *measured = (
@@ -45,7 +45,7 @@ impl Editor<'_> {
         );
         let is_elsewhere = std::mem::replace(routine, self.at.routine) != self.at.routine;
         copies.retain(|copy| !is_elsewhere && measured.1 - copy.2 < CALL_RANGE);
-        let is_same = |other: &Rc<[Rc<Op>]>| {
+        let is_same = |other: &Sequence| {
             Rc::ptr_eq(other, code)
                 || other.len() == code.len() && other.iter().zip(&**code).all(|(a, b)| Rc::ptr_eq(a, b))
         };
@@ -57,7 +57,7 @@ impl Editor<'_> {
         self.stream.items.push(Item::added(call, Link::Call(start), origin));
     }
 
-    fn lay_down(&mut self, code: &Rc<[Rc<Op>]>) -> Label {
+    fn lay_down(&mut self, code: &Sequence) -> Label {
         let (start, beyond, jump) = (self.label(), self.label(), self.assembler.jump());
         self.add(jump, Link::Branch(beyond));
         self.place(start);

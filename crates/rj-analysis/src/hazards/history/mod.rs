@@ -1,10 +1,13 @@
 //! The recent instructions that a later one could still come too close to.
 
+mod subroutine;
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
 use rj_isa::{Instruction, Role};
 use rj_lane::ir::Register;
+pub use subroutine::Subroutine;
 
 use super::handle::{Footprint, HasEffects};
 use super::masks::{CLOCKS, MASKS, Masks, set_bits};
@@ -107,21 +110,6 @@ pub struct History<E> {
     /// At least the rules and the registers of all that are open. They show most instructions to concern none.
     open_rules: u64,
     footprint: Footprint,
-}
-
-/// What a caller's history needs to know of one of [`Graph::subroutines`](crate::flow::Graph::subroutines).
-pub struct Subroutine<E> {
-    code: Vec<E>,
-    exit: History<E>,
-    marks: u128,
-}
-
-impl<E: HasEffects> Subroutine<E> {
-    /// `exit` has followed `code` from [`History::assume`].
-    pub fn new(code: Vec<E>, exit: History<E>) -> Self {
-        let marks = code.iter().filter(|op| op.shape().profile.may_mark).fold(0, rdna::mark);
-        Self { code, exit, marks }
-    }
 }
 
 impl<E: Clone> Clone for History<E> {
@@ -301,40 +289,6 @@ impl<E: HasEffects> History<E> {
         if open_rules == 0 {
             self.footprint = Footprint::default();
         }
-    }
-
-    /// Takes for granted whatever some caller may have marked, at the start of a subroutine.
-    pub fn assume(&mut self, marks: Marks) {
-        self.marked = marks.0;
-    }
-
-    /// The first of a subroutine's instructions that comes too soon after one of the caller's, with the history
-    /// there. Its cure serves as well before the call.
-    pub fn first_hazard_in<'s>(&self, callee: &'s Subroutine<E>) -> Option<(&'s E, Self)> {
-        let mut rest = (!self.open.is_empty()).then(|| self.clone())?;
-        for op in &callee.code {
-            if rest.worst(op).is_some() {
-                return Some((op, rest));
-            }
-            rest.age(op);
-            if rest.open.is_empty() {
-                break;
-            }
-        }
-        None
-    }
-
-    /// Moves past a subroutine.
-    pub fn pass(&mut self, callee: &Subroutine<E>) {
-        for op in &callee.code {
-            if self.open.is_empty() {
-                break;
-            }
-            self.age(op);
-        }
-        let marked = callee.marks | if self.rules.forgets_marks { callee.exit.marked } else { self.marked };
-        self.join(&callee.exit);
-        self.marked = marked;
     }
 
     /// LLVM follows only RDNA4's rewritten SGPRs from one function to another.

@@ -7,6 +7,7 @@ use std::ops::Deref;
 
 use rj_isa::{Field, Format, Role};
 use rj_lane::ir::{Register, Scalar};
+use rustc_hash::FxHashSet;
 
 use crate::effects::{Flow, MemoryKind, MemorySpace, RegisterUse};
 use crate::flow::{Graph, Placed};
@@ -188,12 +189,15 @@ impl<E: Deref<Target = Effects>> Onward<E> {
         let effects = fetch(pc).filter(|load| !load.memory.is_empty() && !load.writes.is_empty())?;
         let mut nodes = vec![Node { pc, effects, parent: 0 }];
         // Until a branch, each instruction is new.
-        let mut has_branched = false;
+        let (mut has_branched, mut seen) = (false, FxHashSet::default());
         for parent in 0..HORIZON {
             let Some(node) = nodes.get(parent) else { break };
-            has_branched |= node.effects.flow != Flow::Next;
-            for pc in node.successors().into_iter().flatten() {
-                if !(has_branched && nodes.iter().any(|node| node.pc == pc)) {
+            let successors = node.successors();
+            if node.effects.flow != Flow::Next && !std::mem::replace(&mut has_branched, true) {
+                seen.extend(nodes.iter().map(|node| node.pc));
+            }
+            for pc in successors.into_iter().flatten() {
+                if !has_branched || seen.insert(pc) {
                     nodes.extend(fetch(pc).filter(|it| !ends_search(it)).map(|effects| Node {
                         pc,
                         effects,

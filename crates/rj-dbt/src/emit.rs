@@ -74,6 +74,10 @@ impl Emission {
         }
     }
 
+    pub fn is_of(&self, binding: &Rc<Binding>, seats: &Seats) -> bool {
+        Rc::ptr_eq(&self.binding, binding) && self.seats == *seats
+    }
+
     /// Adds all of the code, but for a last instruction that transfers control, which it gives.
     #[inline]
     pub fn emit(&mut self, editor: &mut Editor, pools: &Pools, transfers: bool) -> Result<Option<Rc<Op>>> {

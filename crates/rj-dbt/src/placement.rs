@@ -90,7 +90,7 @@ impl Usage {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Spot {
     Register(Location),
     /// A lane of a VGPR.
@@ -211,6 +211,12 @@ impl Placement {
     #[inline]
     pub fn displaces_any(&self, first: Scalar, count: u8) -> bool {
         self.displaced.iter().any(|row| row.0.index().wrapping_sub(first.index()) < count.into())
+    }
+
+    /// Where each of some scalars is, unless all are their namesakes.
+    pub fn spots_of_scalars(&self, usage: &Usage) -> impl Iterator<Item = Spot> {
+        let count = if self.displaced.iter().any(|row| usage.has(row.0)) { Scalar::COUNT } else { 0 };
+        Scalar::all().take(count).filter(|&scalar| usage.has(scalar)).map(|scalar| self.spot(scalar.into()))
     }
 
     /// Whether it keeps these registers as [`Self::identity`] does.

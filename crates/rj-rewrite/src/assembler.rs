@@ -8,8 +8,8 @@ use rj_analysis::{Addressing, Op, OpCache};
 use rj_isa::{Builder, EncodeError, Feature, Field, Instruction, Location, Opcode, Role, Target, WaveSize};
 use rustc_hash::FxHashMap;
 
-/// How many answers are kept. Probes repeat few instructions apart from their offsets.
-const KEPT: usize = 1 << 11;
+/// How many answers are kept at first, and at most. Probes repeat few instructions apart from their offsets.
+const KEPT: [usize; 2] = [1 << 10, 1 << 14];
 
 pub type Sequence = Rc<[Rc<Op>]>;
 
@@ -60,6 +60,7 @@ pub(crate) struct Assembler {
     pub translates: bool,
     /// By a hash of the request.
     built: Vec<Option<(Request, Rc<Op>)>>,
+    misses: usize,
     /// By the address of a list of mnemonics, the opcodes of the one that the target has.
     opcodes: FxHashMap<(usize, usize, Target, WaveSize), Builder>,
     cures: FxHashMap<(Cure, Addressing), Sequence>,
@@ -75,7 +76,8 @@ impl Default for Assembler {
             wave: target.default_wave_size(),
             may_replay: true,
             translates: false,
-            built: vec![None; KEPT],
+            built: vec![None; KEPT[0]],
+            misses: 0,
             opcodes: FxHashMap::default(),
             cures: FxHashMap::default(),
             waits: FxHashMap::default(),
@@ -96,7 +98,7 @@ impl Assembler {
         let machine = (names.len() as u32) << 16 | (self.target as u32) << 1 | self.wave as u32;
         let request = (names.as_ptr().addr(), machine, packed);
         let sum = packed.iter().fold(request.0 as u64, |sum, &word| sum.rotate_left(23) ^ word);
-        let place = (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - KEPT.ilog2())) as usize;
+        let place = (sum.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - self.built.len().ilog2())) as usize;
         let differences = |known: &Request| {
             known
                 .2
@@ -110,7 +112,10 @@ impl Assembler {
             return Ok(op.clone());
         }
         let op = self.build(names, operands, fields)?;
-        self.built[place] = Some((request, op.clone()));
+        (self.built[place], self.misses) = (Some((request, op.clone())), self.misses + 1);
+        if self.misses > 4 * self.built.len() && self.built.len() < KEPT[1] {
+            self.built = vec![None; KEPT[1]];
+        }
         Ok(op)
     }
 

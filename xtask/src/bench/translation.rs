@@ -26,13 +26,15 @@ const PAIRS: [(&str, &str); 9] = [
     ("gfx1201", "gfx942"),
 ];
 
-/// Each with how many files there are for one that is taken. The GEMM kernels are 700 MB. AITER's small samples show
+/// Each with how many files there are for one that is taken. gfx942's GEMM kernels are 700 MB. The small sets show
 /// how much of the time a translator spends on instructions that are new to it.
-const LIBRARIES: [(Library, usize, &str, &str); 6] = [
+const LIBRARIES: [(Library, usize, &str, &str); 8] = [
     (Library::RocblasGemms, 20, "gfx942", "gfx1201"),
     (Library::Rocblas, 1, "gfx942", "gfx1201"),
     (Library::Aiter, 1, "gfx950", "gfx942"),
     (Library::Aiter, 1, "gfx942", "gfx1201"),
+    (Library::RocblasGemms, 1, "gfx1201", "gfx1100"),
+    (Library::RocblasGemms, 1, "gfx1201", "gfx942"),
     (Library::Aiter, 20, "gfx950", "gfx942"),
     (Library::Aiter, 20, "gfx942", "gfx1201"),
 ];
@@ -79,17 +81,20 @@ pub fn libraries(runner: &Runner) -> Result<()> {
         &["All".into()],
         &["kernels", "code MB", "seconds", "MB/s"],
     );
+    let row = |name: &str, [kernels, megabytes, seconds]: [f64; 3]| {
+        let figures = [megabytes, seconds, megabytes / seconds].map(|figure| format!("{figure:.1}"));
+        table.row(name, &[&[kernels.to_string()], &figures[..]].concat());
+    };
+    let mut totals = [0.0; 3];
     for (library, one_in, guest, host) in LIBRARIES {
         let (name, files) = library.sample(guest, one_in)?;
         let mut command = Command::new(runner.rocjitsu.with_file_name("rj_dbt_translate"));
         command.args(["--input-target", guest, "--output-target", host]);
         let readings = measure(command.args(["--output-mode=summary", "--skip-failed-kernels"]).args(files))?;
-        let (megabytes, seconds) = (readings.get("code_bytes")? / 1e6, readings.get("seconds")?);
-        let figures = [megabytes, seconds, megabytes / seconds].map(|figure| format!("{figure:.1}"));
-        table.row(
-            &format!("{name}, {guest} to {host}"),
-            &[&[readings.get("kernels")?.to_string()], &figures[..]].concat(),
-        );
+        let figures = [readings.get("kernels")?, readings.get("code_bytes")? / 1e6, readings.get("seconds")?];
+        row(&format!("{name}, {guest} to {host}"), figures);
+        totals = std::array::from_fn(|column| totals[column] + figures[column]);
     }
+    row("Together", totals);
     Ok(())
 }

@@ -281,9 +281,13 @@ fn put_in_order(code: &mut Vec<Placed>, mut runs: Vec<Range<usize>>) -> Result<(
         return Err(FlowError::Stray(code[pair[1].start].address));
     }
     if !is_in_order {
-        let mut traced: Vec<_> = std::mem::take(code).into_iter().map(Some).collect();
-        code.reserve(traced.len());
-        runs.into_iter().for_each(|run| code.extend(traced[run].iter_mut().filter_map(Option::take)));
+        // From the end, so that each run is cut off the traced code without moving the rest.
+        let mut by_place = Vec::from_iter(runs.iter().cloned().zip(0..));
+        by_place.sort_unstable_by_key(|run| std::cmp::Reverse(run.0.start));
+        let (mut pieces, length) = (vec![Vec::new(); runs.len()], code.len());
+        by_place.into_iter().for_each(|(run, rank)| pieces[rank] = code.split_off(run.start));
+        code.reserve(length);
+        pieces.iter_mut().for_each(|piece| code.append(piece));
     }
     Ok(())
 }

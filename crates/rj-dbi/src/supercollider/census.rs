@@ -137,14 +137,19 @@ fn classify(
     let has = |kind| effects.memory.iter().any(|used| used.kind == kind);
     let reaches = |space| effects.memory.iter().any(|used| used.space == space && !used.scalar);
     let is_poll = || {
-        may_poll()
-            && polls(placed.address, &mut |address| {
-                Some(
-                    routine[routine.binary_search_by_key(&address, |placed| placed.address).ok()?]
-                        .op
-                        .effects(),
-                )
-            })
+        // Most are asked for right after the one before them.
+        let mut next = 0;
+        let mut fetch = |address| {
+            let is_next = routine.get(next).is_some_and(|placed: &Placed| placed.address == address);
+            let index = if is_next {
+                next
+            } else {
+                routine.binary_search_by_key(&address, |placed| placed.address).ok()?
+            };
+            next = index + 1;
+            Some(routine[index].op.effects())
+        };
+        may_poll() && polls(placed.address, &mut fetch)
     };
     let access = (checks_global || !reaches(MemorySpace::Global)).then(|| Access::of(op)).flatten();
     let (count, site) = match access {

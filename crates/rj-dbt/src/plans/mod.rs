@@ -16,6 +16,7 @@ use rj_analysis::flow::Placed;
 use rj_isa::{Target, WaveSize};
 use rustc_hash::FxHashMap;
 pub use seats::Seats;
+use smallvec::SmallVec;
 pub use template::Template;
 use template::{Key, MOST_OPERANDS, Operands};
 
@@ -23,7 +24,7 @@ use crate::bind::bind;
 use crate::code::Result;
 use crate::emit::Emission;
 use crate::machine::Machine;
-use crate::placement::{Placement, Usage};
+use crate::placement::{Placement, Spot, Usage};
 use crate::rules::Rules;
 
 /// All starts again when there are this many plans, or bindings. Either take some 100 MB.
@@ -42,11 +43,13 @@ impl<T: std::hash::Hash + Eq + Clone> Numbering<T> {
     }
 }
 
-/// What the instructions that share a binding agree in, besides their placement's number.
+/// What the instructions that share a binding agree in.
 #[derive(PartialEq, Eq, Hash)]
 enum Sharing {
-    Template(u32, [u8; MOST_OPERANDS]),
-    Plan(u32),
+    /// The classes of their operands' seats, and where the other scalars that it names have been moved.
+    Template(u32, [u8; MOST_OPERANDS], SmallVec<[Spot; 2]>),
+    /// And the placement's number.
+    Plan(u32, u32),
 }
 
 pub struct Plans {
@@ -56,7 +59,7 @@ pub struct Plans {
     placements: Numbering<Placement>,
     keys: FxHashMap<Key, u32>,
     templates: Vec<Template>,
-    bindings: FxHashMap<(Sharing, u32), Result<Rc<Binding>>>,
+    bindings: FxHashMap<Sharing, Result<Rc<Binding>>>,
     plans: Vec<Plan>,
     /// By an instruction's number and its context, where its plan may be.
     guesses: Vec<u32>,
@@ -150,6 +153,10 @@ impl Plans {
         let mut usage = self.templates[template as usize].usage;
         operands.iter().for_each(|operand| usage.add(operand, setting.rules.guest));
         let (op, placed_by) = (op.clone(), IDENTITY);
+        if self.plans.len() == PLANS / 64 {
+            // This is a library. Pages cost nothing until they are used, and moving the plans would use each twice.
+            self.plans.reserve(PLANS);
+        }
         self.plans.push(Plan { op, context, unit: 0, emission: None, placed_by, template, operands, usage });
         self.plans.len() as u32 - 1
     }
@@ -178,7 +185,7 @@ impl Plans {
         let placed_by =
             if placement.0.leaves(&plan.usage) && !template.indexes_vectors { IDENTITY } else { placement.1 };
         if plan.emission.is_none() || plan.placed_by != placed_by {
-            self.bind_anew(number, setting, placement, placed_by)?;
+            self.bind_anew(number, setting, placement.0, placed_by)?;
         }
         Ok(self.emission(number).expect("it is bound"))
     }
@@ -188,18 +195,21 @@ impl Plans {
         &mut self,
         number: u32,
         setting: &Setting,
-        placement: (&Placement, u32),
+        placement: &Placement,
         placed_by: u32,
     ) -> Result<()> {
         let plan = &mut self.plans[number as usize];
-        let (template, (placement, placement_number)) = (&self.templates[plan.template as usize], placement);
-        let seats = Seats::of(&plan.operands, placement).filter(|_| !template.indexes_vectors);
+        let template = &self.templates[plan.template as usize];
+        let names_no_others =
+            !template.indexes_vectors && template.usage.vgprs == 0 && template.usage.agprs == 0;
+        let seats = Seats::of(&plan.operands, placement).filter(|_| names_no_others || placed_by == IDENTITY);
         let key = match &seats {
-            Some(seats) => (
-                Sharing::Template(plan.template, seats.classes()),
-                if placement.leaves(&template.usage) { IDENTITY } else { placement_number },
+            Some(seats) => Sharing::Template(
+                plan.template,
+                seats.classes(),
+                placement.spots_of_scalars(&template.usage).collect(),
             ),
-            None => (Sharing::Plan(number), placed_by),
+            None => Sharing::Plan(number, placed_by),
         };
         let seats = seats.unwrap_or_default();
         let binding = self.bindings.entry(key).or_insert_with(|| {
@@ -213,8 +223,10 @@ impl Plans {
                 });
             Ok(Rc::new(Binding::new(bound?, seats)))
         });
-        (plan.emission, plan.placed_by) = (None, placed_by);
-        plan.emission = Some(Emission::new(binding.clone()?, seats, &plan.op));
+        let (old, binding) = (plan.emission.take(), binding.as_ref().map_err(Clone::clone)?);
+        let old = old.filter(|old| old.is_of(binding, &seats));
+        plan.emission = old.or_else(|| Some(Emission::new(binding.clone(), seats, &plan.op)));
+        plan.placed_by = placed_by;
         Ok(())
     }
 }

@@ -126,7 +126,8 @@ impl RegisterSet {
         let aligned = u64::MAX / ((1 << alignment) - 1);
         (0..).zip(self.0[place(first).0..].windows(2)).find_map(|(index, pair)| {
             let free = !(u128::from(pair[1]) << 64 | u128::from(pair[0]));
-            let starts = (0..count).fold(aligned, |starts, shift| starts & (free >> shift) as u64);
+            let starts =
+                (0..count).fold(aligned, |starts, shift| starts & free.unbounded_shr(shift.into()) as u64);
             (starts != 0).then(|| 64 * index + starts.trailing_zeros() as u16)
         })
     }

@@ -61,8 +61,9 @@ fn half_bit(role: Role) -> i32 {
 
 /// An instruction's fields, with the halves of its true16 operands in `OpSel`.
 pub fn fields_of(instruction: &Instruction) -> Fields {
-    let has_default =
-        |field| matches!(field, Field::OpSelHi | Field::Simm16) || VARIANT_FIELDS.contains(&field);
+    let has_default = |field| {
+        matches!(field, Field::OpSelHi | Field::Simm16 | Field::Format) || VARIANT_FIELDS.contains(&field)
+    };
     let mut fields: Fields =
         instruction.fields().filter(|&(field, value)| value != 0 || has_default(field)).collect();
     let high = instruction.operands().filter(|(_, operand)| operand.half == Some(Half::High));

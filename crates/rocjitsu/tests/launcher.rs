@@ -104,6 +104,23 @@ fn a_launch_tidies_up_after_finished_ones() {
 }
 
 #[test]
+fn one_launch_tidies_at_a_time_and_finishes_what_another_began() {
+    let runtime = tempdir().unwrap();
+    let launch = || {
+        let mut command = shell("test -c /dev/kfd");
+        Running::start(command.env("ROCJITSU_RUNTIME_DIR", runtime.path()), DEADLINE).unwrap()
+    };
+    // No process can have this id.
+    let remains = runtime.path().join("2000000000");
+    fs::create_dir_all(remains.join("root-0/sys")).unwrap();
+    let tidying = fs::File::open(runtime.path()).unwrap();
+    tidying.lock_shared().unwrap();
+    assert!(launch().finish().unwrap().status.success() && remains.exists());
+    tidying.unlock().unwrap();
+    assert!(launch().finish().unwrap().status.success() && !remains.exists());
+}
+
+#[test]
 fn a_child_that_outlives_its_launch_keeps_its_gpu() {
     let runtime = tempdir().unwrap();
     // The child waits for the launch's own process to go, then lets a second launch tidy up.

@@ -110,7 +110,10 @@ fn item(code: &Code, instruction: &Instruction) -> Option<Item> {
         && (name.contains("_pk_") || name.contains("_dot2"));
     // A result that is kept in memory must be stored under the old EXEC.
     let carries_to_exec = code.operand(instruction, Role::CarryOut).is_some_and(Arg::is_exec);
+    // Each indexed instruction is lowered on its own, and nothing would turn the host's indexing off again.
+    let starts_indexing = name == "s_set_gpr_idx_on";
     if wraps
+        || starts_indexing
         || carries_to_exec
         || reads_otherwise
         || is_short

@@ -199,3 +199,17 @@ fn the_errata_of_the_host_are_worked_around() {
     folder.compile("--offload-arch=gfx942 --no-gpu-bundle-output -o k.co -include more.h");
     after("gfx1100", "s_not_b64 exec, exec\ns_waitcnt_depctr");
 }
+
+#[test]
+fn register_indexing_ends_where_the_guest_ends_it() {
+    let folder = with_source(
+        "gfx950",
+        r#"
+        KERNEL void indexes(unsigned* out, unsigned index) {
+          asm volatile("v_mov_b32 v20, 7\n v_mov_b32 v21, 8\n s_set_gpr_idx_on %1, gpr_idx(SRC0)\n"
+                       "s_set_gpr_idx_off\n v_mov_b32 %0, v20" : "=v"(*out) : "s"(index) : "v20", "v21");
+        }"#,
+    );
+    folder.succeed("rocjitsu launch k.co --guest gfx950 --target gfx942 --kernel indexes --block 1 out:s.npy:u32:1 u32:1");
+    assert_eq!(folder.words("s.npy"), [7]);
+}

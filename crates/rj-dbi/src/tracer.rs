@@ -114,7 +114,7 @@ impl Tool for Tracer {
         let Some(buffer) = sites.first() else { return };
         let (count, room) =
             (buffer.number(0, 8), (buffer.data.len() as u64 / u64::from(ENTRY_BYTES)).saturating_sub(1));
-        self.dropped += count.saturating_sub(room);
+        self.dropped = self.dropped.saturating_add(count.saturating_sub(room));
         let describe = |site: &Site| {
             (
                 site.address,

@@ -27,7 +27,7 @@ struct Options {
     /// [default: all]
     #[arg(value_name = "PARSER", value_parser = PossibleValuesParser::new(PARSERS.iter().map(|parser| parser.name)))]
     parsers: Vec<String>,
-    /// Run this many times the cases that the tests do; each 1 takes about a quarter of a minute
+    /// Run this many times the cases that the tests do; each 1 takes about 10 s of processor time
     #[arg(long, value_name = "N", default_value_t = 1)]
     scale: u32,
     /// The same number gives the same cases

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::{env, fs, io};
 
 /// Their packages are dependencies, so Cargo has linked them by the time that it compiles this crate.
-const LIBRARIES: [&str; 7] = [
+const LIBRARIES: &[&str] = &[
     "librocjitsu.so",
     "librocjitsu_capi.so",
     "librocjitsu_dbi_hooks.so",
@@ -55,7 +55,8 @@ fn main() -> io::Result<()> {
     let build = out.ancestors().find(|dir| dir.ends_with("build")).and_then(Path::parent);
     let build = build.ok_or_else(|| io::Error::other("OUT_DIR is not inside Cargo's `build` folder"))?;
     let copies = copy_files(build)?.into_iter().map(|name| (build.join(&name), name));
-    let libraries = LIBRARIES.map(|name| (build.join("deps").join(name), name.into()));
+    let libraries = LIBRARIES.iter().map(|name| (build.join("deps").join(name), name.into()));
+    println!("cargo::rustc-env=SHIPPED_LIBRARIES={}", LIBRARIES.join(" "));
     // With debug information the libraries take 200 MB, which would slow every link.
     let is_release = env::var_os("PROFILE").is_some_and(|profile| profile == "release");
     let rows = copies.chain(libraries).filter(|_| is_release);

@@ -7,15 +7,13 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use rj_testkit::{GFX1250_FLAGS, Nop, Rocm, Suite, hip_sources, nops, root, stem, target_dir};
+use rj_testkit::{
+    GFX1250_FLAGS, Nop, OTHER_TARGETS, PRINCIPAL_TARGETS, Rocm, Suite, hip_sources, nops, root, stem,
+    target_dir,
+};
 
 use crate::tools::chosen_or_built;
 
-/// As the tests compile them, so that the two share their programs.
-const GROUPS: [&[&str]; 2] = [
-    &["gfx950", "gfx1201"],
-    &["gfx908", "gfx90a", "gfx942", "gfx1010", "gfx1030", "gfx1100", "gfx1150", "gfx1151", "gfx1200"],
-];
 /// The runtime does not know it, so the corpus runs on the stand-in for HIP.
 pub const WITHOUT_RUNTIME: &str = "gfx1250";
 const DEADLINE: Duration = Duration::from_secs(600);
@@ -49,7 +47,7 @@ struct Build<'a> {
 }
 
 pub fn run(options: Options) -> Result<()> {
-    let known: Vec<&str> = GROUPS.concat().into_iter().chain([WITHOUT_RUNTIME]).collect();
+    let known: Vec<&str> = groups().concat().into_iter().chain([WITHOUT_RUNTIME]).collect();
     for target in &options.targets {
         ensure!(
             known.contains(&target.as_str()),
@@ -73,6 +71,10 @@ pub fn run(options: Options) -> Result<()> {
     }
     ensure!(failures == 0, "{failures} runs went wrong");
     Ok(())
+}
+
+fn groups() -> [Vec<&'static str>; 2] {
+    [PRINCIPAL_TARGETS, OTHER_TARGETS].map(|group| group.iter().map(|target| target.name()).collect())
 }
 
 fn work_dir() -> PathBuf {
@@ -99,8 +101,8 @@ fn builds<'a>(rocm: &Rocm, rocjitsu: &'a Path, target: &'a str, only_corpus: boo
 
 /// Gives an executable that has code for `target`.
 pub fn compile(rocm: &Rocm, suite: &Suite, target: &str) -> Result<PathBuf> {
-    match GROUPS.into_iter().find(|group| group.contains(&target)) {
-        Some(group) => rocm.compile(&suite.source, group, &["-O3", "-lhiprtc"]),
+    match groups().into_iter().find(|group| group.contains(&target)) {
+        Some(group) => rocm.compile(&suite.source, &group, &["-O3", "-lhiprtc"]),
         None => rocm.compile(&suite.source, &[target], GFX1250_FLAGS),
     }
 }

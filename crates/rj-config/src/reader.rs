@@ -122,3 +122,10 @@ fn find_target(top: Fields, vm: Fields, figures: Fields, host_isa: Option<Node>)
         None => Ok(Some(target)),
     }
 }
+
+#[test]
+fn every_target_has_an_architecture() {
+    for target in Target::ALL {
+        assert!(ARCHITECTURES.iter().any(|(_, targets)| targets.contains(&target)), "{target}");
+    }
+}

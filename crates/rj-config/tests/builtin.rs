@@ -7,7 +7,7 @@ use rj_isa::Target;
 
 #[test]
 fn every_target_has_its_real_part() {
-    let compute_units = [120, 104, 304, 256, 40, 60, 96, 16, 32, 32, 64, 256];
+    let compute_units: [_; Target::ALL.len()] = [120, 104, 304, 256, 40, 60, 96, 16, 32, 32, 64, 256];
     for (target, units) in Target::ALL.into_iter().zip(compute_units) {
         let device = Config::for_target(target).device;
         assert_eq!((device.target, device.compute_units()), (target, units));

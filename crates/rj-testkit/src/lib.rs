@@ -16,6 +16,7 @@ mod process;
 mod rocm;
 mod snapshot;
 mod suite;
+mod targets;
 
 use std::path::{Path, PathBuf};
 
@@ -25,6 +26,7 @@ pub use process::{Line, Outcome, Running, run};
 pub use rocm::Rocm;
 pub use snapshot::snapshot;
 pub use suite::{Suite, hip_sources, stem};
+pub use targets::{OTHER_TARGETS, PRINCIPAL_TARGETS};
 
 /// For code that will run on gfx1250. With its schedulers on, clang 22 can put `s_set_vgpr_msb` ahead of the
 /// instruction before a barrier, which then uses the wrong bank; `corpus/races/lds_full_registers.hip` shows it.

@@ -11,7 +11,7 @@ use super::table::Table;
 const DISPATCHES: u32 = 1_000_000;
 const STARTS: usize = 200;
 const MODES: [(&str, &[&str]); 2] = [("Local", &[]), ("Daemon", &["--daemon"])];
-/// Each reading, and how much it may grow. A leak of 64 bytes for each module or allocation would pass the second.
+/// Each reading, and how much it may grow.
 const GROWTH: [(&str, f64); 5] =
     [("mib", 2.0), ("heap_kib", 256.0), ("descriptors", 0.0), ("threads", 0.0), ("mappings", 8.0)];
 

@@ -5,17 +5,9 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use rj_isa::Target;
-use rj_testkit::{Rocm, Suite, hip_sources, root};
+use rj_testkit::{OTHER_TARGETS, PRINCIPAL_TARGETS, Rocm, Suite, hip_sources, root};
 
 use crate::support::rocjitsu;
-
-/// These get every test.
-const PRINCIPAL: &[Target] = &[Target::Gfx950, Target::Gfx1201];
-#[rustfmt::skip]
-const OTHERS: &[Target] = &[
-    Target::Gfx908, Target::Gfx90a, Target::Gfx942, Target::Gfx1010, Target::Gfx1030, Target::Gfx1100,
-    Target::Gfx1150, Target::Gfx1151, Target::Gfx1200,
-];
 
 /// One compilation, for several targets.
 struct Variant {
@@ -25,15 +17,15 @@ struct Variant {
 }
 
 const VARIANTS: &[Variant] = &[
-    Variant { label: "O3", flags: &["-O3"], targets: PRINCIPAL },
-    Variant { label: "O0", flags: &["-O0"], targets: PRINCIPAL },
+    Variant { label: "O3", flags: &["-O3"], targets: PRINCIPAL_TARGETS },
+    Variant { label: "O0", flags: &["-O0"], targets: PRINCIPAL_TARGETS },
     Variant { label: "wave64", flags: &["-O3", "-mwavefrontsize64"], targets: &[Target::Gfx1201] },
-    Variant { label: "O3", flags: &["-O3"], targets: OTHERS },
+    Variant { label: "O3", flags: &["-O3"], targets: OTHER_TARGETS },
 ];
 
 /// The targets that the runtime knows: all but gfx1250.
 pub fn runtime_targets() -> impl Iterator<Item = Target> {
-    PRINCIPAL.iter().chain(OTHERS).copied()
+    PRINCIPAL_TARGETS.iter().chain(OTHER_TARGETS).copied()
 }
 
 pub fn programs_dir() -> PathBuf {
@@ -62,11 +54,11 @@ impl Build {
 
     /// The one that runs again in daemon mode.
     pub fn in_daemon() -> Self {
-        Self { target: PRINCIPAL[0], variant: &VARIANTS[0], daemon: true }
+        Self { target: PRINCIPAL_TARGETS[0], variant: &VARIANTS[0], daemon: true }
     }
 
     pub fn is_principal(self) -> bool {
-        PRINCIPAL.contains(&self.target)
+        PRINCIPAL_TARGETS.contains(&self.target)
     }
 
     pub fn is_default(self) -> bool {

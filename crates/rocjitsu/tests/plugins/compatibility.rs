@@ -10,16 +10,13 @@ use rj_testkit::{root, snapshot};
 use crate::support::{library, run, succeed};
 use crate::{Folder, build_plugin, expect_in, headers};
 
-const LIBRARIES: [&str; 7] =
-    ["", "_capi", "_dbi_hooks", "_hooks", "_plugin_logging", "_plugin_memcheck", "_plugin_race"];
-
 fn kept(name: &str) -> PathBuf {
     root().join("compatibility").join(name)
 }
 
 #[test]
 fn each_library_exports_what_it_did() {
-    for name in LIBRARIES.map(|suffix| format!("librocjitsu{suffix}")) {
+    for name in env!("SHIPPED_LIBRARIES").split(' ').map(|file| file.trim_end_matches(".so")) {
         let mut nm = Command::new("nm");
         nm.args(["--dynamic", "--defined-only", "--just-symbols"]).env("LC_ALL", "C");
         let symbols = succeed(nm.arg(library().with_file_name(format!("{name}.so")))).stdout;

@@ -62,6 +62,8 @@ int main(int argc, char** argv) {
     for (bool& own : ok) threads.emplace_back([&, result = &own] { *result = run_batches(image.data(), batches); });
     for (auto& thread : threads) thread.join();
     all_ok &= std::count(ok, ok + THREADS, true) == THREADS;
+    // What malloc keeps of freed memory varies by 10 MiB with the timing of the threads.
+    malloc_trim(0);
     Usage usage;
     auto print = [&](const char* name, double figure) { std::printf("%s_%d=%.1f ", name, round, figure); };
     print("mib", usage.mib), print("descriptors", usage.descriptors), print("threads", usage.threads);

@@ -1,4 +1,4 @@
-// @generated from crates/rj-capi by `UPDATE_HEADER=1 cargo test -p rj-capi`.
+// @generated from crates/rj-capi by `UPDATE_SNAPSHOTS=1 cargo test -p rj-capi`.
 //
 // rocjitsu's C API; see docs/c-api.md. A null or invalid argument gives a status, or 0 or null from a function
 // that has none. A new handle is null after a failure.

@@ -1,4 +1,4 @@
-//! Makes `rocjitsu.h` from the source. With `UPDATE_HEADER=1` it rewrites the committed one.
+//! Makes `rocjitsu.h` from the source. With `UPDATE_SNAPSHOTS=1` it rewrites the committed one.
 
 use std::fs;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use cbindgen::{Builder, Config, DocumentationStyle, Language, Style};
 
 const OPENING: &str = "\
-// @generated from crates/rj-capi by `UPDATE_HEADER=1 cargo test -p rj-capi`.
+// @generated from crates/rj-capi by `UPDATE_SNAPSHOTS=1 cargo test -p rj-capi`.
 //
 // rocjitsu's C API; see docs/c-api.md. A null or invalid argument gives a status, or 0 or null from a function
 // that has none. A new handle is null after a failure.";
@@ -60,9 +60,5 @@ fn the_header_is_what_the_source_says() {
     let end_of_functions = generated.rfind("\n#ifdef __cplusplus").unwrap();
     generated.insert_str(end_of_functions, &(COUNTING.to_owned() + &counting_functions(&source).join("\n")));
 
-    let header = source.join("../../../include/rocjitsu/rocjitsu.h");
-    if std::env::var_os("UPDATE_HEADER").is_some() {
-        fs::write(&header, &generated).unwrap();
-    }
-    assert!(fs::read_to_string(header).unwrap() == generated, "run `UPDATE_HEADER=1 cargo test -p rj-capi`");
+    rj_testkit::snapshot("include/rocjitsu/rocjitsu.h", &generated);
 }

@@ -38,7 +38,7 @@ impl Editor<'_> {
     /// Adds an `s_call` of straight-line code that ends in the return, and that code unless a copy is near.
     pub fn call_subroutine(&mut self, call: Rc<Op>, code: &Sequence) {
         let (origin, Subroutines { copies, measured, routine }) = (self.origin(), &mut self.subroutines);
-        let size = |item: &Item| if let Item::Code(code) = item { code.op.instruction.size() } else { 0 };
+        let size = |item: &Item| item.op().map_or(0, |op| op.instruction.size());
         *measured = (
             self.stream.items.len(),
             measured.1 + self.stream.items[measured.0..].iter().map(size).sum::<usize>(),

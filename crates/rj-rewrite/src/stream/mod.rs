@@ -5,6 +5,7 @@ mod errata;
 mod hints;
 mod islands;
 mod layout;
+mod skeleton;
 
 use std::rc::Rc;
 
@@ -62,6 +63,11 @@ pub(crate) enum Item {
 }
 
 impl Item {
+    #[inline]
+    pub fn op(&self) -> Option<&Rc<Op>> {
+        if let Self::Code(code) = self { Some(&code.op) } else { None }
+    }
+
     pub fn added(op: Rc<Op>, link: Link, origin: u32) -> Self {
         Self::Code(Code { op, link, origin, is_original: false })
     }

@@ -27,8 +27,9 @@ pub(crate) struct CodeObjects {
     renamed: OnceLock<[String; 2]>,
 }
 
+/// Where the runtime says that it has loaded a code object from.
 #[derive(Debug, PartialEq, Eq)]
-struct Uri {
+pub struct Uri {
     /// `None` for the program's memory.
     path: Option<Vec<u8>>,
     offset: u64,
@@ -92,7 +93,7 @@ impl CodeObjects {
 }
 
 impl Uri {
-    fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str) -> Option<Self> {
         let (scheme, rest) = text.split_once("://")?;
         let (place, parameters) = rest.split_once(['#', '?']).unwrap_or((rest, ""));
         let number = |key: &str| {

@@ -34,6 +34,7 @@ use rj_gpu::{AllocationKind, Pool};
 pub use rustix::io::Errno;
 
 use caller::Caller;
+pub use code_objects::Uri;
 pub use devices::{Devices, Ledger};
 use machine::{Command, Ear, Machine, Notice};
 pub use mmap::MapRequest;

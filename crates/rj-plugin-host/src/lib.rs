@@ -23,7 +23,7 @@ mod turnstile;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use arguments::Override;
+pub use arguments::{Override, Refusal, resolve as resolve_arguments};
 pub use device::{Device, DeviceMemory};
 pub use error::Error;
 pub use exit::{finish_all, finish_remote_at_sudden_end};

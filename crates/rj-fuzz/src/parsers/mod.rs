@@ -4,6 +4,7 @@ mod code;
 mod daemon;
 mod machines;
 mod packets;
+mod process;
 mod settings;
 
 use fastrand::Rng;
@@ -40,6 +41,9 @@ pub const PARSERS: &[Parser] = &[
     parser("suppressions", 400, mutate::text, settings::suppressions, || files(&["compatibility/known.supp"])),
     parser("variables", 200, mutate::text, settings::variables, || files(&["crates/rj-fuzz/seeds/variables.txt"])),
     parser("arguments", 400, mutate::text, settings::arguments, || vec![settings::ARGUMENTS.into()]),
+    parser("plugin-arguments", 200, mutate::json, settings::plugin_arguments, || vec![settings::PLUGIN_ARGUMENTS.into()]),
+    parser("uri", 200, mutate::text, process::uri, || process::URIS.map(Vec::from).into()),
+    parser("maps", 200, mutate::text, process::area, || process::AREAS.map(Vec::from).into()),
     parser("npy", 400, mutate::text, settings::array, settings::arrays),
     parser("bundle", 200, mutate::elf, code::bundle, seeds::bundles),
     parser("code-object", 1000, mutate::elf, code::code_object, seeds::code_objects),

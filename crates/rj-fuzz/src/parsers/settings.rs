@@ -9,10 +9,15 @@ use rj_config::mirage::{Agent, Profile, Topology};
 use rj_config::{Config, Standalone};
 use rj_files::Text;
 use rj_launch::Array;
+use rj_plugin_host::{Override, resolve_arguments};
 
 use crate::worker::INPUT;
 
 pub const ARGUMENTS: &str = "f32:2.5 i8:-1,0x7f bf16:1e3 null lds:64 { u64:1 out:y.npy:f16:4x8 f16:nan }";
+
+pub const PLUGIN_ARGUMENTS: &str = r#"{"given": {"log": "a.txt", "limit": 1}, "schema": {
+    "log": {"type": "string", "format": "path", "description": "Where to write"},
+    "limit": {"type": "number", "default": 3}, "loud": {"type": "boolean", "default": false}}}"#;
 
 pub fn config(_: &[u8]) -> Result<()> {
     let standalone = Standalone::load(INPUT.as_ref());
@@ -54,6 +59,23 @@ pub fn variables(input: &[u8]) -> Result<()> {
 pub fn arguments(input: &[u8]) -> Result<()> {
     let words = Vec::from_iter(String::from_utf8_lossy(input).split(' ').map(Into::into));
     Ok(rj_launch::parse_arguments(&words).map(drop)?)
+}
+
+/// Each given argument comes from a config, and then again from the command line.
+pub fn plugin_arguments(input: &[u8]) -> Result<()> {
+    let input: serde_json::Value = serde_json::from_slice(input)?;
+    let given = input["given"].as_object().cloned().unwrap_or_default();
+    let typed = |(key, value): (&String, &serde_json::Value)| Override {
+        plugin: "p".into(),
+        key: key.clone(),
+        text: value.to_string(),
+    };
+    let (schema, overrides) = (input["schema"].to_string(), Vec::from_iter(given.iter().map(typed)));
+    let outcomes =
+        [&[], &overrides[..]].map(|overrides| resolve_arguments(&schema, &given, overrides.iter()));
+    outcomes
+        .into_iter()
+        .try_for_each(|outcome| outcome.map(drop).map_err(|refusal| anyhow::Error::msg(refusal.problem)))
 }
 
 pub fn arrays() -> Vec<Vec<u8>> {

@@ -42,7 +42,8 @@ impl Area {
         self.origin.map(|origin| FilePlace { offset: origin.offset.wrapping_add(address), ..origin })
     }
 
-    fn parse(line: &str) -> Option<(Self, String)> {
+    /// With the name of what is mapped.
+    pub fn parse(line: &str) -> Option<(Self, String)> {
         let hex = |text| u64::from_str_radix(text, 16).ok();
         let mut fields = line.splitn(6, ' ');
         let (start, end) = fields.next()?.split_once('-')?;

@@ -9,9 +9,9 @@ use anyhow::{Context, Result, ensure};
 use rj_code::TargetId;
 use rj_testkit::{root, target_dir};
 
-use crate::conformance::install;
 use crate::conformance::suites::{rocblas, rocfft};
 use crate::conformance::table::update_table;
+use crate::libraries::Library;
 use crate::round_trip::{aiter, code_objects};
 
 const HEADER: &str = "\
@@ -44,9 +44,8 @@ fn work_dir() -> PathBuf {
 }
 
 fn rocblas_files() -> Result<Vec<PathBuf>> {
-    let rocm = install::debian(&["librocblas5"])?;
-    let library = rocm.dir().join(rocblas::LIBRARY);
-    Ok([code_objects(&rocm.dir().join(rocblas::GEMM_KERNELS))?, vec![library]].concat())
+    let every_target = "";
+    Ok([Library::RocblasGemms.files(every_target)?, Library::Rocblas.files(every_target)?].concat())
 }
 
 /// It ships no kernels, but keeps those that it has compiled in an SQLite file.
